@@ -1,0 +1,1 @@
+"""Entropy and information of mixtures and noisy samples, with error bars and bounds."""
