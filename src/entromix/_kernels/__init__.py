@@ -1,0 +1,89 @@
+"""Fused reductions over all pairs of points and terms. The back end is picked here."""
+
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+
+from entromix._arrays import Array, is_foreign, namespace
+from entromix._kernels.reference import ReferenceKernel
+from entromix._kernels.terms import Points, Profile, Sums, Terms
+
+if TYPE_CHECKING:
+    from entromix._kernels.compiled import CompiledKernel
+
+__all__ = ["Density", "Points", "Profile", "Sums", "Terms", "worth_compiling"]
+
+Kernel: TypeAlias = "ReferenceKernel | CompiledKernel"
+
+
+def worth_compiling(cycles: float) -> bool:
+    """Whether a job of this many compiled cycles would be noticeably slow in plain NumPy.
+
+    The choice depends on the job alone, so that one seed always gives one result.
+    """
+    return cycles > 1e6
+
+
+class Density:
+    """A batch of sums of terms, ready to be evaluated at many points.
+
+    Parameters
+    ----------
+    stacks
+        The terms. They are numbered through the stacks in order.
+    accuracy
+        The absolute error allowed in a logarithm.
+    compiled
+        Whether to use compiled kernels where they apply.
+    """
+
+    def __init__(self, stacks: Sequence[Terms], *, accuracy: float, compiled: bool) -> None:
+        self.kernels = [_pick_kernel(terms, accuracy, compiled) for terms in stacks]
+        self.starts = np.cumsum([0] + [terms.size for terms in stacks])
+        self.cost = sum(terms.cost for terms in stacks)
+        self.rounding = max(kernel.rounding for kernel in self.kernels)
+
+    def log_total(self, points: Points) -> Array:
+        """The logarithm of the sum at each point, (R, m)."""
+        parts = [kernel.log_total(points) for kernel in self.kernels]
+        return reduce(namespace(*parts).logaddexp, parts)
+
+    def sums(
+        self, points: Points, *, skip: np.ndarray | None = None, floor: Array | None = None
+    ) -> Sums:
+        """The log total and the posterior mean score.
+
+        `skip` (R,) names a term to leave out of each row. With `floor` (R, m), the total need
+        only be accurate relative to exp(floor), which lets distant terms be passed over.
+        """
+        parts = [kernel.sums(points, own, floor) for kernel, own, _ in self._split(skip)]
+        return reduce(Sums.merge, parts)
+
+    def posteriors(self, points: Points, log_total: Array) -> Array:
+        """Each term's share p_j of exp(log_total), (R, K, m). Pass few points at a time."""
+        parts = [kernel.posteriors(points, log_total) for kernel in self.kernels]
+        return parts[0] if len(parts) == 1 else namespace(*parts).concat(parts, axis=1)
+
+    def log_survival(
+        self, points: Points, log_total: Array, copies: Array, *, skip: np.ndarray | None = None
+    ) -> Array:
+        """Σ_j c_j ln(1 − p_j/c_j), (R, m), when term j stands for c_j = copies (B, K) equal ones."""
+        return sum(
+            kernel.log_survival(points, own, log_total, copies[:, span])
+            for kernel, own, span in self._split(skip)
+        )
+
+    def _split(self, skip: np.ndarray | None) -> Iterator[tuple[Kernel, np.ndarray | None, slice]]:
+        for kernel, start, stop in zip(self.kernels, self.starts, self.starts[1:], strict=False):
+            yield kernel, None if skip is None else skip - start, slice(start, stop)
+
+
+def _pick_kernel(terms: Terms, accuracy: float, compiled: bool) -> Kernel:
+    if compiled and isinstance(terms.profile, Profile) and not is_foreign(terms.loc):
+        from entromix._kernels.compiled import compile_terms
+
+        if kernel := compile_terms(terms, accuracy):
+            return kernel
+    return ReferenceKernel(terms)

@@ -1,0 +1,1 @@
+"""Entropy, bounds, divergences and transport: each an integrand plus its bounds."""
