@@ -13,16 +13,6 @@ from entromix._files import read_arrays, read_labels, read_table
 X = np.array([[1, -2], [300, 4], [5, 6]], dtype=np.int16)
 
 
-@pytest.fixture(params=["npz", "mat"])
-def saved(request, tmp_path):
-    def save(**arrays):
-        path = tmp_path / f"data.{request.param}"
-        np.savez(path, **arrays) if request.param == "npz" else savemat(path, arrays)
-        return path
-
-    return save
-
-
 def test_the_only_array_is_found_among_scalars_and_strings(saved):
     path = saved(name="design", snr=3.5, C=X)
     table = read_table(path)

@@ -2,7 +2,6 @@ import json
 
 import numpy as np
 import pytest
-from scipy.io import savemat
 from scipy.stats import multivariate_normal
 
 from entromix._files import read_mixture
@@ -31,16 +30,6 @@ def assert_density(path, weights, means, covariances):
     at = AT[:, : means.shape[1]]
     expected = sum(w * multivariate_normal(mean, cov).pdf(at) for w, mean, cov in parts)
     np.testing.assert_allclose(read_mixture(path).log_prob(at), np.log(expected), rtol=1e-6)
-
-
-@pytest.fixture(params=["npz", "mat"])
-def saved(request, tmp_path):
-    def save(**arrays):
-        path = tmp_path / f"model.{request.param}"
-        np.savez(path, **arrays) if request.param == "npz" else savemat(path, arrays)
-        return path
-
-    return save
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

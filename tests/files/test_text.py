@@ -15,7 +15,7 @@ ROWS = "0.5,-1.25\n1500,2\n-3.5,7\n"
 
 
 @pytest.fixture
-def saved(tmp_path):
+def typed(tmp_path):
     def save(text, name="table.dat"):
         (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
         return tmp_path / name
@@ -54,8 +54,8 @@ def saved(tmp_path):
         "5.0D-01 -1.25D+00\n1.5D+03 2.0D+00\n-3.5D+00 7.0D+00\n",
     ],
 )
-def test_spellings_of_one_table(saved, text):
-    assert read_table(saved(text)).values.tolist() == POINTS
+def test_spellings_of_one_table(typed, text):
+    assert read_table(typed(text)).values.tolist() == POINTS
 
 
 @pytest.mark.parametrize(
@@ -70,8 +70,8 @@ def test_spellings_of_one_table(saved, text):
         "I,Q\n0.1,2.1\n0.1,-2.1\n3,0\n",
     ],
 )
-def test_complex_numbers_become_i_and_q(saved, text):
-    assert read_table(saved(text)).values.tolist() == [[0.1, 2.1], [0.1, -2.1], [3, 0]]
+def test_complex_numbers_become_i_and_q(typed, text):
+    assert read_table(typed(text)).values.tolist() == [[0.1, 2.1], [0.1, -2.1], [3, 0]]
 
 
 @pytest.mark.parametrize(
@@ -104,9 +104,9 @@ def test_complex_numbers_become_i_and_q(saved, text):
         ("0,1\n0.5,0.8\n", "--header or --no-header"),
     ],
 )
-def test_faults_name_the_file_and_the_place(saved, text, message):
+def test_faults_name_the_file_and_the_place(typed, text, message):
     with pytest.raises(ValueError, match=rf"\A.*table\.dat: .*{message}.*\Z"):
-        read_table(saved(text))
+        read_table(typed(text))
 
 
 @pytest.mark.parametrize(
@@ -125,13 +125,13 @@ def test_faults_name_the_file_and_the_place(saved, text, message):
         ("1 2 3\n", {}, [[1], [2], [3]]),
     ],
 )
-def test_options(saved, text, options, expected):
-    assert read_table(saved(text), **options).values.tolist() == expected
+def test_options(typed, text, options, expected):
+    assert read_table(typed(text), **options).values.tolist() == expected
 
 
-def test_description_accounts_for_everything(saved):
+def test_description_accounts_for_everything(typed):
     text = "Title\n,x,kind,\x1by,note\n0,1.5,a,2,p\n# gone\n\n1,2.5,b,3,q\n"
-    table = read_table(saved(text), labels="kind")
+    table = read_table(typed(text), labels="kind")
     assert table.labels.tolist() == ["a", "b"]
     assert table.description == (
         r"2 points × 2 dimensions; columns x, \x1by; labels from column 3 (kind); set aside: "
@@ -154,12 +154,12 @@ def test_description_accounts_for_everything(saved):
         ("01\n001\n1\n", ["01", "001", "1"]),
     ],
 )
-def test_labels_in_a_second_file(saved, text, expected):
-    assert read_table(saved(ROWS), labels=str(saved(text, "y.txt"))).labels.tolist() == expected
+def test_labels_in_a_second_file(typed, text, expected):
+    assert read_table(typed(ROWS), labels=str(typed(text, "y.txt"))).labels.tolist() == expected
 
 
-def test_a_column_of_a_second_file(saved):
-    path = saved("x,kind\n0.5,a\n1.5,b\n")
+def test_a_column_of_a_second_file(typed):
+    path = typed("x,kind\n0.5,a\n1.5,b\n")
     assert read_labels(f"{path}:kind").tolist() == ["a", "b"]
     with pytest.raises(ValueError, match=r"FILE:NAME, from x, kind"):
         read_labels(path)
@@ -174,9 +174,9 @@ def test_a_column_of_a_second_file(saved):
         ("cat\ndog\nCat\n", "line 3: .* look like one class"),
     ],
 )
-def test_faulty_labels(saved, text, message):
+def test_faulty_labels(typed, text, message):
     with pytest.raises(ValueError, match=rf"y\.txt: .*{message}"):
-        read_table(saved(ROWS), labels=saved(text, "y.txt"))
+        read_table(typed(ROWS), labels=typed(text, "y.txt"))
 
 
 def test_standard_input(monkeypatch):
