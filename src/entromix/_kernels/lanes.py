@@ -83,12 +83,20 @@ def _lanewise(emit: Callable[..., Any], result: types.Type | None = None) -> Any
 
         return (result or lanes)(*kinds), generate
 
-    by_operands = {1: lambda _, a: declare(a), 2: lambda _, a, b: declare(a, b)}
+    by_operands = {
+        1: lambda _, a: declare(a),
+        2: lambda _, a, b: declare(a, b),
+        3: lambda _, a, b, c: declare(a, b, c),
+    }
     return intrinsic(by_operands[emit.__code__.co_argcount - 2])
 
 
 def _define_operator(operation: Callable[..., Any], instruction: str) -> None:
-    compute = _lanewise(lambda builder, _, a, b: getattr(builder, instruction)(a, b, flags=_FUSE))
+    _overload(operation, lambda builder, _, a, b: getattr(builder, instruction)(a, b, flags=_FUSE))
+
+
+def _overload(operation: Callable[..., Any], emit: Callable[..., Any]) -> None:
+    compute = _lanewise(emit)
 
     @overload(operation)
     def _(a, b):  # type: ignore[no-untyped-def]  # Numba matches this signature to the lambda's
@@ -101,6 +109,11 @@ _define_operator(operator.add, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
+# A comparison gives 1 or 0 in each lane, which LLVM folds back into a mask at `where`.
+_overload(
+    operator.gt,
+    lambda builder, lanes, a, b: builder.uitofp(builder.fcmp_ordered(">", a, b), lanes.vector),
+)
 
 
 def _address(context: Any, builder: Any, kind: types.Array, array: Any, index: Any) -> Any:
@@ -144,8 +157,8 @@ def _any_above(builder: Any, lanes: Lanes, a: Any, b: Any) -> Any:
     return builder.icmp_unsigned("!=", mask, mask.type(0))
 
 
-def _magnitude(builder: Any, lanes: Lanes, x: Any) -> Any:
-    name = f"llvm.fabs.v{lanes.count}f{lanes.dtype.bitwidth}"
+def _call_llvm(function: str, builder: Any, lanes: Lanes, x: Any) -> Any:
+    name = f"llvm.{function}.v{lanes.count}f{lanes.dtype.bitwidth}"
     kind = ir.FunctionType(lanes.vector, [lanes.vector])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [x])
 
@@ -183,13 +196,28 @@ def _log(builder: Any, lanes: Lanes, x: Any) -> Any:
 
 
 maximum = _lanewise(lambda builder, _, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
-magnitude = _lanewise(_magnitude)
+minimum = _lanewise(lambda builder, _, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+where = _lanewise(
+    lambda builder, lanes, test, a, b: builder.select(
+        builder.fcmp_ordered("!=", test, lanes.constant(0)), a, b
+    )
+)
+magnitude = _lanewise(lambda builder, lanes, x: _call_llvm("fabs", builder, lanes, x))
+sqrt = _lanewise(lambda builder, lanes, x: _call_llvm("sqrt", builder, lanes, x))
 any_above = _lanewise(_any_above, types.boolean)
 log = _lanewise(_log)
 clamp_exponent = _lanewise(_clamp_exponent)
 """Raise −∞, NaN and exponents that would underflow to the one that `exp2` maps to exactly 0."""
 exp2 = _lanewise(_exp2)
 """2^x, for x that went through `clamp_exponent` and does not overflow."""
+exp = _lanewise(
+    lambda builder, lanes, x: _exp2(
+        builder,
+        lanes,
+        _clamp_exponent(builder, lanes, builder.fmul(x, lanes.constant(1 / np.log(2)))),
+    )
+)
+"""e^x, for x that does not overflow."""
 log_indicator = _lanewise(
     lambda builder, lanes, a, b: builder.select(
         builder.fcmp_ordered("<=", a, b), lanes.constant(0), lanes.constant(-np.inf)

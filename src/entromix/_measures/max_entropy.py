@@ -1,65 +1,57 @@
 """The entropy of the Gaussian that has a mixture's covariance: no law with it has more."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
-from entromix._arrays import Array, detach, like, namespace
-from entromix._families import Box, Family, Gaussian
+from entromix._arrays import Array, like, namespace
+from entromix._families import Gaussian
 from entromix._mixture.stacked import Stacked
+
+_FREE_CYCLES = 1e5  # less than the Python around them
 
 
 def max_entropy(m: Stacked, cycles: float = math.inf) -> Array:
-    """½ ln det(2πe V) for a flat batch, rounded up; +∞ if a covariance is unknown.
+    """½ ln det(2πe V) for a flat batch; +∞ if a component's covariance is unknown.
 
     If the determinant costs more than `cycles`, the product of V's diagonal stands in for it.
     """
     xp, (batch, k), d = namespace(m.masses), m.masses.shape, m.dimension
-    found = [stack.moments() for stack in m.stacks]
-    moments = [pair for pair in found if pair is not None]
-    if len(moments) < len(found):
-        return xp.full_like(m.masses[:, 0], math.inf)
-    spread = _spread(m, [mean for mean, _ in moments])
-    variance, covariances = 0.0, []
-    for (_, span), (_, own) in zip(m.spans(), moments, strict=True):
-        weights = m.masses[:, None, span]
-        weights = weights.sum(axis=-1, keepdims=True) if own.shape[1] == 1 else weights
-        if own.ndim == 3:
-            variance = variance + (weights @ own)[:, 0]
-        else:
-            covariances.append((weights @ own.reshape((batch, -1, d * d))).reshape((batch, d, d)))
-    limits = xp.finfo(spread.dtype)
-    marginal = variance + (spread * spread).sum(axis=1) + float(limits.tiny)
-    marginal = sum((xp.linalg.diagonal(cov) for cov in covariances), marginal)
-    log_det = xp.log(marginal).sum(axis=-1)
-    rank = d if covariances else min(k, d)
-    if d > 1 and batch * rank * rank * (k + d) / 4 <= max(cycles, 1e5):
-        # The margin covers the rounding of V, and keeps its smallest directions positive.
-        margin = float(limits.eps) * (d + math.sqrt(k) + 4) * marginal
-        variance = variance + margin + float(limits.tiny)
-        if rank == d:
-            eye = like(np.eye(d), spread)
-            matrix = sum(covariances, spread.mT @ spread + variance[:, None] * eye)
-            full = xp.linalg.slogdet(matrix)[1]
-        else:  # the matrix determinant lemma
-            matrix = like(np.eye(k), spread) + (spread / variance[:, None]) @ spread.mT
-            full = xp.linalg.slogdet(matrix)[1] + xp.log(variance).sum(axis=-1)
-        log_det = xp.where(xp.isfinite(full), full, log_det)
-    return xp.where(log_det < math.inf, Gaussian.standard_entropy(d) + log_det / 2, math.inf)
-
-
-def _spread(m: Stacked, means: list[Array]) -> Array:
-    """√π_i (m_i − m), as (B, K, d)."""
-    xp = namespace(m.masses)
     weights = m.masses[:, None]
-    origin = detach(weights @ (means[0] if len(means) == 1 else xp.concat(means, axis=1)))
+    means, variance, covariances = [], 0.0, []
+    for stack, span in m.spans():
+        moments = stack.moments()
+        if moments is None:
+            return xp.full_like(m.masses[:, 0], math.inf)
+        mean, own = moments
+        means.append(mean)
+        share = weights[..., span]
+        share = share.sum(axis=-1, keepdims=True) if own.shape[1] == 1 else share
+        if own.ndim == 3:
+            variance = variance + share @ own
+        else:
+            covariances.append((share @ own.reshape((batch, -1, d * d))).reshape((batch, d, d)))
+    gap = means[0] if len(means) == 1 else xp.concat(means, axis=1)
+    gap = gap - weights @ gap
+    rank = d if covariances else min(k, d)
+    if d == 1 or batch * rank * rank * (k + d) / 4 > max(cycles, _FREE_CYCLES):
+        marginal = (variance + weights @ (gap * gap))[:, 0]
+        log_det = xp.log(sum(map(xp.linalg.diagonal, covariances), marginal)).sum(axis=-1)
+    elif rank == d:
+        within = sum(covariances, variance * like(np.eye(d), gap))
+        log_det = _log_det(within + (gap.mT * weights) @ gap, k)
+    else:  # the matrix determinant lemma
+        spread = xp.exp(m.log_masses / 2)[..., None] * gap / xp.sqrt(variance)
+        log_det = _log_det(like(np.eye(k), gap) + spread @ spread.mT, d)
+        log_det = log_det + xp.log(variance).sum(axis=(1, 2))
+    return Gaussian.standard_entropy(d) + log_det / 2
 
-    def centred(stack: Family, mean: Array) -> Array:
-        if isinstance(stack, Box):  # far from 0, a box's centre has fewer digits than its corners
-            return replace(stack, loc=stack.loc - origin).moments()[0]
-        return mean - origin
 
-    gaps = [centred(stack, mean) for stack, mean in zip(m.stacks, means, strict=True)]
-    gap = gaps[0] if len(gaps) == 1 else xp.concat(gaps, axis=1)
-    return xp.exp(m.log_masses / 2)[..., None] * (gap - weights @ gap)
+def _log_det(matrix: Array, terms: int) -> Array:
+    """An upper bound for positive definite matrices whose entries are rounded sums of `terms`."""
+    xp, size = namespace(matrix), matrix.shape[-1]
+    margin = float(xp.finfo(matrix.dtype).eps) * (size + math.sqrt(terms) + 4)
+    diagonal = xp.linalg.diagonal(matrix)
+    root = xp.sqrt(diagonal)
+    unit = matrix / root[..., None] / root[:, None] + like(margin * np.eye(size), matrix)
+    return xp.linalg.slogdet(unit)[1] + xp.log(diagonal).sum(axis=-1)
