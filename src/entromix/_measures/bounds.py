@@ -2,7 +2,6 @@
 
 import math
 from functools import cached_property
-from itertools import product
 from numbers import Real
 from typing import Any
 
@@ -231,15 +230,16 @@ def information_interval(m: Stacked, cycles: float) -> tuple[np.ndarray, np.ndar
     The sandwich and the maximum-entropy cap always take part. The Chernoff, KL and Jensen bounds
     join, in that order, as far as they fit in `cycles` processor cycles for the whole batch.
     """
-    label = m.label_entropy()
+    # Plain dot products, since the smallest mixtures spend most of their time in this function.
+    label = 0.0 - np.vecdot(m.masses, np.maximum(m.log_masses, -1e300))
     lower = np.zeros(label.shape)
     if m.size == 1 or not pairwise.has_squarable_scales(m):
         return lower, label
     with np.errstate(over="ignore", invalid="ignore"):
-        m, conditional = pairwise.simplified(m), m.conditional_entropy()
+        m = pairwise.simplified(m)
+        conditional = np.vecdot(m.masses, m.gather(lambda stack: stack.entropy()))
         upper, rounding = max_entropy(m, cycles) - conditional, pairwise.rounding(m, conditional)
-        whole = sum(_pairs.block_cycles(a, b) for a, b in product(m.stacks, repeat=2))
-        if cycles >= whole:
+        if cycles >= _pairs.SETUP_CYCLES and cycles >= (whole := pairwise.pass_cycles(m)):
             lower = np.fmax(pairwise.chernoff_information(m), lower)
             if cycles >= 2 * whole:
                 upper = np.fmin(pairwise.kl_information(m), upper)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -19,6 +20,11 @@ def simplified(m: Stacked) -> Stacked:
 
 def row_sums(m: Stacked, rule: _pairs.Rule, *, symmetric: bool) -> Array:
     return _pairs.log_row_sums(rule, m.stacks, m.stacks, m.log_masses, symmetric=symmetric)
+
+
+def pass_cycles(m: Stacked) -> float:
+    """Rough processor cycles for any one of the bounds below."""
+    return sum(_pairs.block_cycles(a, b) for a, b in product(m.stacks, repeat=2))
 
 
 def chernoff_information(m: Stacked, alpha: float = 0.5) -> Array:
@@ -41,12 +47,11 @@ def proven_jensen(m: Stacked) -> Array:
 
 def rounding(m: Stacked, conditional: Array) -> Array:
     """How far rounding may have moved any of these bounds, or the maximum-entropy cap."""
-    xp = namespace(conditional)
-    loss = 4 * (m.dimension + xp.abs(conditional))
+    loss = m.dimension + abs(conditional)
     for stack, span in m.spans():
         if (condition := _condition(stack)) is not None:
-            loss = loss + (m.masses[:, span] * condition).sum(axis=-1)
-    return detach(4 * float(xp.finfo(conditional.dtype).eps) * loss)
+            loss = loss + (m.masses[:, span] * condition).sum(axis=-1) / 4
+    return detach(16 * float(namespace(loss).finfo(loss.dtype).eps) * loss)
 
 
 def has_squarable_scales(m: Stacked) -> bool:

@@ -10,11 +10,19 @@ from entromix._pairs.estimates import (
 )
 from entromix._pairs.gaussians import simplified
 from entromix._pairs.reduce import ACCURACY, Rule, log_matrix, log_row_sums
-from entromix._pairs.table import affinity, block_cycles, expected_log, has_exact_overlap, overlap
+from entromix._pairs.table import (
+    SETUP_CYCLES,
+    affinity,
+    block_cycles,
+    expected_log,
+    has_exact_overlap,
+    overlap,
+)
 
 __all__ = [
     "ACCURACY",
     "REPLICATES",
+    "SETUP_CYCLES",
     "Rule",
     "affinity",
     "block_cycles",

@@ -1,5 +1,6 @@
 """A matrix of logarithms between two stacks, held as a recipe for any tile of it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -44,11 +45,11 @@ class Block:
     def shape(self) -> tuple[int, int, int]:
         return (*self.rows.offset.shape, self.columns.offset.shape[1])
 
-    def is_compiled(self, pairs: int) -> bool:
-        """Whether `compiled` should serve a job of this many pairs."""
+    def fastest_tile(self) -> Tile:
+        """`compiled` if it applies and the whole block is worth it, and otherwise `tile`."""
         if self.compiled is None or is_foreign(self.rows.offset):
-            return False
-        return worth_compiling(pairs * self.cycles)
+            return self.tile
+        return self.compiled if worth_compiling(math.prod(self.shape) * self.cycles) else self.tile
 
     def shifted(self, rows: Array = 0.0, columns: Array = 0.0) -> "Block":
         return replace(
@@ -64,10 +65,9 @@ class Block:
         compiled = swap(self.compiled) if self.compiled else None
         return Block(swap(self.tile), self.columns, self.rows, self.elements, compiled, self.cycles)
 
-    def values(self, *, compiled: bool = False) -> Array:
+    def values(self) -> Array:
         """The whole matrix (B, K, K') in one piece."""
-        tile = self.compiled if compiled and self.compiled else self.tile
-        logs = tile(self.rows.parameters, self.columns.parameters)
+        logs = self.fastest_tile()(self.rows.parameters, self.columns.parameters)
         return logs + self.rows.offset[..., None] + self.columns.offset[:, None]
 
 
@@ -76,8 +76,19 @@ def coordinatewise(
 ) -> Block:
     """The product over coordinates of `formula`, to a power. `cycles` is for one coordinate."""
     d = rows.parameters[0].shape[-1]
-    plain, compiled = partial(_product, formula, power), partial(_compiled_product, formula, power)
+    plain, compiled = partial(_product, formula, power), in_numba("log_products", formula, power)
     return Block(plain, rows, columns, d, compiled, 6 + d * cycles)
+
+
+def in_numba(name: str, *leading: Any) -> Tile:
+    """A tile function of `compiled`, which is imported only if the tile is ever called."""
+
+    def tile(rows: Parameters, columns: Parameters) -> Array:
+        from entromix._pairs import compiled
+
+        return getattr(compiled, name)(*leading, rows, columns)
+
+    return tile
 
 
 def constant(value: float, a: Family, b: Family) -> Block:
@@ -121,11 +132,3 @@ def _product(formula: Formula, power: float, rows: Parameters, columns: Paramete
     exponent, factor = formula(xp, x[:, :, None], s[:, :, None], y[:, None], t[:, None])
     logs = exponent if isinstance(factor, float) else exponent + safe_log(factor)
     return power * logs.sum(axis=-1)
-
-
-def _compiled_product(
-    formula: Formula, power: float, rows: Parameters, columns: Parameters
-) -> np.ndarray:
-    from entromix._pairs.compiled import log_products
-
-    return log_products(formula, power, rows, columns)

@@ -46,6 +46,16 @@ def gaussian_logs(rows: Sequence[np.ndarray], columns: Sequence[np.ndarray]) -> 
     return out[..., : columns[0].shape[1]]
 
 
+def expected_quadratics(rows: Sequence[np.ndarray], columns: Sequence[np.ndarray]) -> np.ndarray:
+    """−½ (|gain·δ|² + spread·precision), from (mean, spread) and (mean, gain, precision)."""
+    d = rows[0].shape[-1]
+    triangles = columns[1][(..., *np.tril_indices(d))]
+    left, right = _pack(rows, 1), _pack((columns[0], columns[2], triangles), WIDTH)
+    out = np.empty((len(left), left.shape[1], right.shape[1] * WIDTH))
+    _quadratic_loop(left, right, d, np.empty(d * WIDTH), out)
+    return out[..., : columns[0].shape[1]]
+
+
 def log_column_sums(logs: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
     """LSE_i(log_weights_i + logs_ij), from (B, r, c) and (B, r) to (B, c)."""
     batch, height, count = logs.shape
@@ -61,8 +71,10 @@ def _pack(parameters: Sequence[np.ndarray], width: int) -> np.ndarray:
     """Arrays (B, K or 1, n) side by side, as (B, K / width, Σn, width). The last is repeated."""
     batch, size = len(parameters[0]), max(a.shape[1] for a in parameters)
     packed = np.empty((batch, size + -size % width, sum(a.shape[2] for a in parameters)))
-    first, second = parameters
-    packed[:, :size, : first.shape[2]], packed[:, :size, first.shape[2] :] = first, second
+    start = 0
+    for array in parameters:
+        packed[:, :size, start : start + array.shape[2]] = array
+        start += array.shape[2]
     packed[:, size:] = packed[:, size - 1 : size]
     return np.ascontiguousarray(packed.reshape(batch, -1, width, packed.shape[2]).swapaxes(2, 3))
 
@@ -133,6 +145,29 @@ def _cholesky_loop(left: Any, right: Any, d: int, factor: Any, work: Any, out: A
                         pivot = maximum(entry - removed, _EPS * entry)
                         store(work, (d + i) * WIDTH, 1 / pivot)
                         total, cell = total + log(pivot), cell + 1
+                store(out, (row * groups + group) * WIDTH, -0.5 * total)
+
+
+@jit
+def _quadratic_loop(left: Any, right: Any, d: int, gap: Any, out: Any) -> None:
+    batch, groups, size = right.shape[:3]
+    height, shared, zero = left.shape[1], left.shape[2], load(right, 0) * 0
+    for b in range(batch):
+        for group in range(groups):
+            column = (b * groups + group) * size
+            for row in range(b * height, (b + 1) * height):
+                total, cell = zero, column + shared
+                for k in range(d, shared):
+                    total = total + spread(left, row * shared + k) * load(
+                        right, (column + k) * WIDTH
+                    )
+                for i in range(d):
+                    centre = load(right, (column + i) * WIDTH)
+                    store(gap, i * WIDTH, spread(left, row * shared + i) - centre)
+                    white = zero
+                    for k in range(i + 1):
+                        white = white + load(gap, k * WIDTH) * load(right, (cell + k) * WIDTH)
+                    total, cell = total + white * white, cell + i + 1
                 store(out, (row * groups + group) * WIDTH, -0.5 * total)
 
 

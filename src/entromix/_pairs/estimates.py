@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from entromix._arrays import Array, detach, is_foreign, like, logsumexp, namespace, safe_log
+from entromix._arrays import Array, detach, like, logsumexp, namespace, safe_log
 from entromix._families import Box, CorrelatedGaussian, Custom, Family, Gaussian, Laplace, Noise
 from entromix._kernels.reference import scores
 from entromix._pairs import formulas, table
@@ -46,11 +46,8 @@ def sampled_overlap(a: Family, b: Family, replicate: int) -> Block:
     if not table.is_ordered(a, b):
         return sampled_overlap(b, a, replicate).transposed()
     n = _draw_count(a, b)
-    if not _is_smoothed(a, b):
-        return stackwise(partial(_mean_density, n, replicate), a, b, n * a.dimension)
-    is_large = math.prod(a.shape) * b.size * n > 2**20 and not is_foreign(zeros(a))
-    function = partial(_mean_overlap, n, replicate, is_large)
-    return stackwise(function, a, b, n * (1 + a.dimension / 8 if is_large else a.dimension))
+    mean = _mean_overlap if _is_smoothed(a, b) else _mean_density
+    return stackwise(partial(mean, n, replicate), a, b, n * a.dimension)
 
 
 def estimated_self_overlap(stack: Family) -> Array:
@@ -115,9 +112,7 @@ def _tanh_sinh_rule() -> tuple[np.ndarray, np.ndarray]:
     return 1 / (1 + np.exp(-2 * u)), np.log(step * math.pi / 4 * np.cosh(tau) / np.cosh(u) ** 2)
 
 
-def _mean_overlap(
-    n: int, replicate: int, compiled: bool, a: CorrelatedGaussian, b: Laplace | Box
-) -> Array:
+def _mean_overlap(n: int, replicate: int, a: CorrelatedGaussian, b: Laplace | Box) -> Array:
     """Split the Gaussian into one with independent coordinates, and a random shift of it."""
     xp, (batch, _, d) = namespace(a.loc), a.shape
     variances = marginal_variances(a)
@@ -130,7 +125,7 @@ def _mean_overlap(
     centres = a.loc[:, :, None] + shifts.mT
     narrow = xp.broadcast_to((xp.sqrt(share) * std)[:, :, None], centres.shape)
     draws = Gaussian(centres.reshape((batch, -1, d)), narrow.reshape((batch, -1, d)))
-    logs = table.overlap(draws, b).values(compiled=compiled)
+    logs = table.overlap(draws, b).values()
     logs = logsumexp(logs.reshape((batch, a.size, n, b.size)), axis=2) - math.log(n)
     # A diagonal matrix keeps its exact value, and takes only its gradient from the draws.
     is_diagonal = xp.all(a.cov == as_matrices(variances), axis=(-2, -1))[..., None]

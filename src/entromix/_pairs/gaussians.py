@@ -9,7 +9,7 @@ from entromix._families import CorrelatedGaussian, Family, Gaussian
 from entromix._kernels import Profile, Terms
 from entromix._kernels.reference import scores
 from entromix._pairs import formulas
-from entromix._pairs.block import Block, Parameters, Side, coordinatewise, zeros
+from entromix._pairs.block import Block, Parameters, Side, coordinatewise, in_numba, zeros
 
 _MOST_COMPILED_DIMENSIONS = 96  # beyond this LAPACK factors one matrix faster than lanes do eight
 
@@ -51,7 +51,7 @@ def overlap(a: Gaussian, b: Gaussian) -> Block:
     if is_shared:
         joint = CorrelatedGaussian(b.loc, xp.linalg.cholesky(first + second), first + second)
         return _density_at(Side((a.loc,), zeros(a)), joint, joint.gain())
-    compiled = _compiled_cholesky_logs if d <= _MOST_COMPILED_DIMENSIONS else None
+    compiled = in_numba("gaussian_logs") if d <= _MOST_COMPILED_DIMENSIONS else None
     rows, columns = Side((a.loc, first), zeros(a)), Side((b.loc, second), offset)
     return Block(_cholesky_logs, rows, columns, d * d, compiled, cholesky_cycles(d))
 
@@ -84,7 +84,9 @@ def expected_log(a: Family, mean: Array, spread: Array, b: Gaussian) -> Block:
         return _distances(rows, columns) - 0.5 * (rows[1] @ columns[2].mT)
 
     rows, columns = Side((mean, spread), zeros(a)), Side((b.loc, gain, precision), b.log_peak())
-    return Block(tile, rows, columns, a.dimension)
+    d = a.dimension
+    compiled = in_numba("expected_quadratics") if d <= _MOST_COMPILED_DIMENSIONS else None
+    return Block(tile, rows, columns, d, compiled, 20 + 1.5 * d * d)
 
 
 def envelope(stack: CorrelatedGaussian) -> tuple[Gaussian, Array]:
@@ -119,9 +121,3 @@ def _cholesky_logs(rows: Parameters, columns: Parameters) -> Array:
     gap = (x[:, :, None] - y[:, None]) / diagonal
     white = xp.linalg.solve(factor / diagonal[..., None], gap[..., None])[..., 0]
     return -(xp.log(diagonal) + 0.5 * white * white).sum(axis=-1)
-
-
-def _compiled_cholesky_logs(rows: Parameters, columns: Parameters) -> np.ndarray:
-    from entromix._pairs.compiled import gaussian_logs
-
-    return gaussian_logs(rows, columns)

@@ -82,17 +82,17 @@ def _sums(
         sums = _density_sums(block, weights)
         if sums is not None:
             return sums + block.rows.offset, None
-    tasks, compiled = _plan(block)
+    tasks = _plan(block)
     if is_half:
         tasks = [task for task in tasks if task.rows.start <= task.columns.start]
     if row_weights is not None:
         row_weights = row_weights + block.rows.offset
     add_up = _column_sums
-    if compiled:
+    if block.fastest_tile() is block.compiled:
         from entromix._pairs.compiled import log_column_sums as add_up
 
     def reduce(_: None, task: _Task) -> tuple[np.ndarray, np.ndarray | None]:
-        logs = _tile((block, compiled), task)
+        logs = _tile(block, task)
         across = add_up(logs.mT, weights[task.batch, task.columns])
         if row_weights is None or (is_half and task.rows == task.columns):
             return across, None
@@ -135,11 +135,10 @@ def _density_sums(block: Block, weights: np.ndarray) -> np.ndarray | None:
         return np.concatenate(list(run_tasks(log_total, density, tasks))).reshape(batch, size)
 
 
-def _plan(block: Block) -> tuple[list[_Task], bool]:
-    """Square tiles that fit the cache and end soon, and whether to run them compiled."""
+def _plan(block: Block) -> list[_Task]:
+    """Square tiles that fit the cache and end soon."""
     batch, height, width = block.shape
-    compiled = block.is_compiled(batch * height * width)
-    if compiled:
+    if block.fastest_tile() is block.compiled:
         pairs = int(min(_COMPILED_PAIRS, TASK_CYCLES / block.cycles))
         side = max(8, math.isqrt(pairs) // 8 * 8)
         pairs = min(pairs, int(4 * _TILE_ELEMENTS * min(height, width) / block.elements))
@@ -148,18 +147,16 @@ def _plan(block: Block) -> tuple[list[_Task], bool]:
         side = max(1, math.isqrt(pairs))
     depth = max(1, pairs // (min(side, height) * min(side, width)))
     cuts = _slices(batch, depth), _slices(height, side), _slices(width, side)
-    return [_Task(*task) for task in product(*cuts)], compiled
+    return [_Task(*task) for task in product(*cuts)]
 
 
 def _slices(size: int, step: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, size, step))
 
 
-def _tile(job: tuple[Block, bool], task: _Task) -> np.ndarray:
-    block, compiled = job
-    tile = block.compiled if compiled and block.compiled else block.tile
+def _tile(block: Block, task: _Task) -> np.ndarray:
     with np.errstate(over="ignore", invalid="ignore"):  # in the arms that a `where` drops
-        return tile(
+        return block.fastest_tile()(
             block.rows.cut(task.batch, task.rows), block.columns.cut(task.batch, task.columns)
         )
 
@@ -168,8 +165,8 @@ def _matrix(block: Block) -> Array:
     if is_foreign(block.rows.offset):
         logs = _by_rows(lambda rows: block.tile(rows, block.columns.parameters), block)
     else:
-        (tasks, compiled), logs = _plan(block), np.empty(block.shape)
-        for task, part in zip(tasks, run_tasks(_tile, (block, compiled), tasks), strict=True):
+        tasks, logs = _plan(block), np.empty(block.shape)
+        for task, part in zip(tasks, run_tasks(_tile, block, tasks), strict=True):
             logs[task] = part
     return logs + block.rows.offset[..., None] + block.columns.offset[:, None]
 

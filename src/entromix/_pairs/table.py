@@ -21,6 +21,8 @@ from entromix._families import (
 from entromix._pairs import formulas, gaussians, sets
 from entromix._pairs.block import Block, Side, constant, coordinatewise, stackwise, zeros
 
+SETUP_CYCLES = 6e5
+"""The Python around the simplest block."""
 _ORDER = (Gaussian, CorrelatedGaussian, Laplace, Box, Ball, Polytopes, Sets, Custom)
 _COORDINATE_CYCLES: dict[tuple[type, type], float] = {
     (Gaussian, Gaussian): 1.5,
@@ -134,7 +136,7 @@ def block_cycles(a: Any, b: Any) -> float:
     if not is_ordered(a, b):
         a, b = b, a
     d, batch = a.dimension, a.shape[0]
-    setup, slowdown = 5e5, 12.0  # of array code, on jobs too small to compile
+    setup, slowdown = SETUP_CYCLES, 12.0  # of array code, on jobs too small to compile
     if isinstance(b, Gaussian):
         if a.is_shared and b.is_shared:
             pair = 4 + d / 5 if a.size * b.size > 1e6 else 6 + d * 1.5
@@ -148,6 +150,7 @@ def block_cycles(a: Any, b: Any) -> float:
         is_solved = isinstance(b, Polytopes) and has_exact_overlap(a, b)
         setup, slowdown = 2e6, 1.0
         pair = 3e7 * d + 1e3 * math.factorial(d) if is_solved else 8000 + 300 * d
+    setup += batch * (a.size + b.size) * (250 + 30 * d)
     work = batch * a.size * b.size * pair
     return setup + work + (slowdown - 1) * min(work, 1e6)
 
