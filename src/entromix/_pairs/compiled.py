@@ -83,7 +83,6 @@ def _pack(parameters: Sequence[np.ndarray], width: int) -> np.ndarray:
 def _product_loop(formula: formulas.Formula) -> Callable[..., None]:
     _inline(formula)
 
-    @jit
     def loop(left: Any, right: Any, power: float, run: int, out: Any) -> None:
         batch, groups, d = right.shape[0], right.shape[1], right.shape[2] // 2
         height, zero = left.shape[1], load(right, 0) * 0
@@ -110,7 +109,9 @@ def _product_loop(formula: formulas.Formula) -> Callable[..., None]:
                     total = where(least > _TINY, power * total, -np.inf)
                     store(out, (row * groups + group) * WIDTH, total)
 
-    return loop
+    # Numba names cache files by this. Processes that raced for one file could swap formulas.
+    loop.__qualname__ = formula.__name__
+    return jit(loop)
 
 
 @jit
