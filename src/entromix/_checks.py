@@ -43,7 +43,7 @@ def require(
     axis: int | None = None,
     item: str = "component",
 ) -> None:
-    """Refuse the first element that fails `test`. `axis` (negative) is the one that counts items."""
+    """Refuse the first element that fails `test`. Items lie along `axis`, which is negative."""
     if not is_readable(array):
         return
     values = to_numpy(array)

@@ -76,7 +76,10 @@ class _SerialBlas:
         self._lock, self._users = threading.Lock(), 0
 
     @contextmanager
-    def __call__(self) -> Iterator[None]:
+    def __call__(self, needed: bool = True) -> Iterator[None]:
+        if not needed:  # small products never start BLAS threads
+            yield
+            return
         with self._lock:
             if self._users == 0:
                 self._limit = _controller().limit(limits=1, user_api="blas")

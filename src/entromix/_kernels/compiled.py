@@ -126,15 +126,17 @@ def compile_terms(terms: Terms, accuracy: float) -> CompiledKernel | None:
     general = tiles.TRIANGULAR if terms.is_correlated else tiles.DIAGONAL
     direct = tiles.SPHERE if terms.is_spherical else _FORMS.get(terms.profile, general)
     loss = 2 * reach + d + math.sqrt(terms.size) + 8
-    options = [(np.float32, direct, loss), (np.float64, direct, loss)]
+    # Float64 boxes are not centred, so that a point on an edge stays on it.
+    uncentred = float(np.abs(terms.loc * gain).max()) * d if direct == tiles.BOX else 0.0
+    options = [
+        (np.float32, direct, 2**-24 * loss),
+        (np.float64, direct, 2**-53 * (loss + uncentred)),
+    ]
     if terms.is_spherical:
-        options.insert(0, (np.float32, tiles.LINEAR, loss + reach * reach))
-    for dtype, form, loss in options:
-        rounding = float(np.finfo(dtype).eps) / 2 * loss
-        if rounding <= accuracy:
-            break
-    else:
+        options.insert(0, (np.float32, tiles.LINEAR, 2**-24 * (loss + reach * reach)))
+    if options[-1][2] > accuracy:
         return None
+    dtype, form, rounding = next(option for option in options if option[2] <= accuracy)
 
     level = terms.log_height.max(axis=1)
     level = np.where(np.isfinite(level), level, 0.0)
@@ -147,7 +149,7 @@ def compile_terms(terms: Terms, accuracy: float) -> CompiledKernel | None:
         loc = (gain @ loc[..., None])[..., 0]
         gain = gain[(..., *np.tril_indices(d))]
     elif form == tiles.BOX and dtype is np.float64:
-        origin, loc = np.zeros_like(origin), terms.loc  # a point on an edge must stay on it
+        origin, loc = np.zeros_like(origin), terms.loc
     size = -(-terms.size // tiles.BLOCK) * tiles.BLOCK
     gain = np.broadcast_to(gain, (*height.shape, gain.shape[-1])) if whitener is None else None
     packed = tiles.Packed(

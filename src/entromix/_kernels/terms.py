@@ -31,6 +31,11 @@ class Profile(Enum):
             inside = xp.sum(u * u, axis=-2) <= 1
         return xp.where(inside, xp.zeros_like(u[..., 0, :]), -np.inf)
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether the shape is 1 on a set and 0 elsewhere."""
+        return self in (Profile.BOX, Profile.BALL)
+
 
 @dataclass(frozen=True)
 class Terms:

@@ -97,7 +97,7 @@ class Mixture(Stacked):
 
     @classmethod
     def balls(cls, center: Any, radius: Any, *, weights: Any = None, logits: Any = None) -> Self:
-        """Uniform components on balls, with `center` (..., K, d) and `radius` (..., K) or a number."""
+        """Uniform components on balls, with `center` (..., K, d) and `radius` (..., K)."""
         center, radius, weights, logits = as_floats(
             center=center, radius=radius, weights=weights, logits=logits
         )
@@ -142,7 +142,8 @@ class Mixture(Stacked):
         for i, part in enumerate(mixtures):
             if part.dimension != mixtures[0].dimension:
                 raise ValueError(
-                    f"mixtures[{i}] has d = {part.dimension}, but the first has {mixtures[0].dimension}."
+                    f"mixtures[{i}] has d = {part.dimension}, but the first has "
+                    f"d = {mixtures[0].dimension}."
                 )
         named = {f"mixtures[{i}]": part.masses for i, part in enumerate(mixtures)}
         weights, logits, template, *_ = as_floats(weights=weights, logits=logits, **named)

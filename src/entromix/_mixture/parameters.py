@@ -87,10 +87,10 @@ def correlated_gaussian(
             f"({d}, {d}) or ({k}, {d}, {d}).{hint}"
         )
     require_finite("cov", stack, axis=-3 if cov.ndim > 2 else None)
-    if is_readable(stack):
-        _require_positive_definite(to_numpy(cov))
+    condition = _checked_condition(to_numpy(cov)) if is_readable(stack) else 1.0
     stack = (stack + stack.mT) / 2
-    parts = (loc, 2), (xp.linalg.cholesky(stack), 3), (stack, 3)
+    factor = _long_cholesky(stack) if condition > 1e5 and xp is np else xp.linalg.cholesky(stack)
+    parts = (loc, 2), (factor, 3), (stack, 3)
     return CorrelatedGaussian(*_common_batch({**named, "cov": cov}, *parts))
 
 
@@ -177,8 +177,19 @@ def _common_batch(named: dict[str, Array], *parts: tuple[Array, int]) -> list[Ar
     return [namespace(a).broadcast_to(a, (*batch, *a.shape[-trailing:])) for a, trailing in parts]
 
 
-def _require_positive_definite(cov: np.ndarray) -> None:
-    def refuse(failed: np.ndarray, fault: str) -> None:
+def _long_cholesky(cov: np.ndarray) -> np.ndarray:
+    """Cholesky in extended precision, since float64 loses 1e-16 nat times the condition number."""
+    factor = np.tril(cov).astype(np.longdouble)
+    for k in range(cov.shape[-1]):
+        factor[..., k:, k] -= np.einsum("...ij,...j->...i", factor[..., k:, :k], factor[..., k, :k])
+        factor[..., k:, k] /= np.sqrt(factor[..., k, k, None])
+    return factor.astype(np.float64)
+
+
+def _checked_condition(cov: np.ndarray) -> float:
+    """The worst condition number of the correlations. Refuses what is no covariance."""
+
+    def refuse(failed: Array, fault: str) -> None:
         if failed.any():
             where = locate(np.unravel_index(np.argmax(failed), failed.shape)) if failed.ndim else ""
             raise ValueError(f"cov{where} {fault}.")
@@ -197,3 +208,4 @@ def _require_positive_definite(cov: np.ndarray) -> None:
     refuse(
         least < 4 * np.finfo(float).eps * math.sqrt(cov.shape[-1]), f"is singular, so {SINGULAR}"
     )
+    return float(1 / least.min())

@@ -57,7 +57,7 @@ def parse(obj: Any) -> tuple[tuple[Family, ...], np.ndarray, np.ndarray, np.ndar
         d = first.shape[-1] if d is None else d
         if first.shape[-1] != d:
             raise ValueError(
-                f"{keys[0]} has d = {first.shape[-1]} at component {i}, but component 0 has d = {d}."
+                f"{keys[0]} has d = {first.shape[-1]} at component {i}, but the first has d = {d}."
             )
         groups.setdefault((family, keys), {})[i] = first, second
     stacks = tuple(_build(family, keys, group) for (family, keys), group in groups.items())
@@ -120,8 +120,8 @@ def _arrays(
     may_spread = second.ndim == 0 and keys[1] != "cov"
     if first.ndim != 1 or not (second.shape == wanted or may_spread or second.size == d == 1):
         raise ValueError(
-            f"{keys[0]} and {keys[1]} have shapes {first.shape} and {second.shape} at component {i}, "
-            f"but need {(d,)} and {wanted}."
+            f"{keys[0]} and {keys[1]} have shapes {first.shape} and {second.shape} at "
+            f"component {i}, but need {(d,)} and {wanted}."
         )
     return first, np.full(wanted, second.item()) if second.size == 1 else second
 

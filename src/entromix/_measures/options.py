@@ -1,0 +1,109 @@
+"""The keywords that every measure takes, and the last step from numbers to an `Estimate`."""
+
+import sys
+import warnings
+from dataclasses import dataclass
+from typing import Any, TypedDict, Unpack
+
+import numpy as np
+
+from entromix._arrays import Array, is_foreign, like
+from entromix._checks import choice, count, non_negative
+from entromix._estimate import ConvergenceWarning, Estimate
+from entromix._integration import METHODS, Goal
+from entromix._progress import Progress
+from entromix._units import Unit
+
+
+class Keywords(TypedDict, total=False):
+    """The keywords of every measure. `entropy` describes them."""
+
+    tol: float
+    rtol: float
+    draws: int | None
+    method: str
+    base: float | None
+    rng: Any
+    executor: Any
+    progress: bool | Progress
+
+
+@dataclass(frozen=True)
+class Options:
+    """Checked keywords. The goal is in nats, whatever the unit of the result."""
+
+    goal: Goal
+    unit: Unit
+
+    @classmethod
+    def of(cls, unit: Unit | None = None, /, **keywords: Unpack[Keywords]) -> "Options":
+        """`unit` is for measures that are not information, and so take no `base`."""
+        if unknown := keywords.keys() - Keywords.__annotations__.keys():
+            known = ", ".join(Keywords.__annotations__)
+            raise TypeError(f"Unknown keyword {min(unknown)!r}; the measures take {known}.")
+        unit = unit or Unit.of(keywords.get("base"))
+        tol = non_negative("tol", keywords.get("tol", 1e-3))
+        rtol = non_negative("rtol", keywords.get("rtol", 0.0))
+        if tol == rtol == 0:
+            raise ValueError("tol and rtol are both 0; make one of them positive.")
+        method = choice("method", keywords.get("method", "auto"), (*METHODS, "approx"))
+        draws = keywords.get("draws")
+        if draws is not None:
+            draws = count("draws", draws)
+            if method in ("quadrature", "approx"):
+                raise ValueError(f"method={method!r} makes no draws; leave draws out.")
+        executor = keywords.get("executor")
+        if executor is not None and not hasattr(executor, "submit"):
+            raise ValueError(
+                "executor must be a concurrent.futures executor or a Dask Client, "
+                f"but got a {type(executor).__name__}."
+            )
+        shown = keywords.get("progress", False)
+        progress = shown if isinstance(shown, Progress) else Progress(bool(shown))
+        goal = Goal(tol * unit.nats, rtol, draws, method, keywords.get("rng"), executor, progress)
+        return cls(goal, unit)
+
+    def estimate(
+        self,
+        value: np.ndarray,
+        error: np.ndarray,
+        bounds: tuple[np.ndarray, np.ndarray],
+        method: str,
+        template: Array,
+        note: str = "",
+    ) -> Estimate:
+        """The result for flat arrays (B,) in nats, given proven `bounds`.
+
+        `template` is a mixture's `masses`: the result takes its batch shape and its kind of array.
+        """
+        lower, upper = bounds
+        value = np.minimum(np.maximum(value, lower), upper)
+        with np.errstate(invalid="ignore"):  # a value known to be infinite has no error
+            error = np.where(
+                lower == upper, 0.0, np.fmin(error, np.fmax(value - lower, upper - value))
+            )
+        converged = error <= self.goal.target(value)
+        if self.goal.draws is None and self.goal.method != "approx" and not converged.all():
+            note = note or (
+                f"The error is {error.max() / self.unit.nats:.2g}, and more work would exceed the "
+                "budget or the precision of floats. Raise tol, or fix the work with draws=."
+            )
+            warn(note)
+        numbers = [shaped(x / self.unit.nats, template) for x in (value, error, lower, upper)]
+        return Estimate(*numbers, self.unit.name, method, shaped(converged, template), note)  # type: ignore[call-arg]
+
+
+def shaped(values: np.ndarray, template: Array) -> Array:
+    """Flat values (B,) in the batch shape and kind of `template` (..., K), or a Python scalar."""
+    values = values.reshape(tuple(template.shape[:-1]))
+    if is_foreign(template):
+        return like(values, template) > 0 if values.dtype == bool else like(values, template)
+    return values if values.ndim else values.item()
+
+
+def warn(message: str) -> None:
+    """Raise a `ConvergenceWarning` at the line that called the library."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "entromix":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, ConvergenceWarning, stacklevel=level)
