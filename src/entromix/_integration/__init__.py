@@ -1,12 +1,15 @@
 """E f(X) under a mixture, to a tolerance: quadrature and sampling behind one driver."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from entromix._integration.cells import sum_cells
 from entromix._integration.draws import Draws
+from entromix._integration.grid import Grid
 from entromix._integration.knots import Unresolvable
+from entromix._integration.labelled import Labelled, bit_shares
 from entromix._integration.problem import (
     LEAST_TOLERANCE,
     WORK_BUDGET,
@@ -19,11 +22,22 @@ from entromix._integration.quadrature import Quadrature
 from entromix._integration.sampling import sample
 from entromix._parallel import serial_blas
 
-__all__ = ["METHODS", "Draws", "Expectation", "Goal", "Integral", "Probe", "integrate"]
+__all__ = [
+    "METHODS",
+    "Draws",
+    "Expectation",
+    "Goal",
+    "Integral",
+    "Labelled",
+    "Probe",
+    "bit_shares",
+    "integrate",
+]
 
 METHODS = ("auto", "quadrature", "sampling", "mc")
 
 _INSTANT = 5e7  # cycles; below this, the more accurate rule wins whatever sampling would cost
+_PANEL_SETUP = 1e7  # cycles; a grid this cheap is done before panels would pay
 _BLOCK_COMPONENTS = 2**15
 
 
@@ -51,8 +65,8 @@ def _integrate_block(problem: Expectation, goal: Goal) -> Integral:
             if goal.method == "auto":
                 return sample(problem, goal)
     raise ValueError(
-        "method='quadrature' needs built-in families in one or two dimensions, or a few boxes, at "
-        "scales that a grid can resolve. Use method='auto'."
+        "method='quadrature' needs built-in families in one or two dimensions, diagonal Gaussians "
+        "in up to four, or a few boxes, at scales that a grid can resolve. Use method='auto'."
     )
 
 
@@ -70,10 +84,7 @@ def _by_quadrature(problem: Expectation, goal: Goal, allowance: float) -> Integr
     """Quadrature works to an absolute tolerance, so a relative one may need another pass."""
     tolerance = np.full(problem.count, max(goal.tol, goal.rtol * 0.01, LEAST_TOLERANCE))
     while True:
-        plan = Quadrature(problem, tolerance)
-        if plan.nodes * problem.cost > allowance:
-            raise Unresolvable
-        result = plan.run(goal)
+        result = _cheapest_rule(problem, tolerance, allowance).run(goal)
         if not goal.rtol:
             return result
         target = goal.target(result.value, problem.origin)
@@ -81,3 +92,20 @@ def _by_quadrature(problem: Expectation, goal: Goal, allowance: float) -> Integr
         if not ((result.error > target).any(axis=0) & (finer < tolerance / 2)).any():
             return result
         tolerance = np.minimum(tolerance, finer)
+
+
+def _cheapest_rule(
+    problem: Expectation, tolerance: np.ndarray, allowance: float
+) -> Grid | Quadrature:
+    plans: list[tuple[float, Grid | Quadrature]] = []
+    with suppress(Unresolvable):
+        grid = Grid(problem, float(tolerance.min()), allowance)
+        if grid.cycles < _PANEL_SETUP:
+            return grid
+        plans.append((grid.cycles, grid))
+    with suppress(Unresolvable):
+        panels = Quadrature(problem, tolerance)
+        plans.append((panels.nodes * problem.cost, panels))
+    if not plans or min(cycles for cycles, _ in plans) > allowance:
+        raise Unresolvable
+    return min(plans, key=lambda plan: plan[0])[1]
