@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _LATE = {
-    **dict.fromkeys(["bounds", "Bounds", "log_overlap", "confusion"], "bounds"),
+    **dict.fromkeys(["bounds", "Bounds"], "bounds"),
+    **dict.fromkeys(["log_overlap", "confusion"], "overlaps"),
     **dict.fromkeys(["kl", "cross_entropy", "js", "tv", "chi2"], "divergences"),
     **dict.fromkeys(["uncertainty", "Uncertainty"], "uncertainty"),
     "wasserstein": "transport",

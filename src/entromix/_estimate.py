@@ -70,7 +70,8 @@ class Estimate:
         error, upper = (_round_up(x, place) for x in (error, upper))
         lower = -_round_up(-lower, place)
         value_text, lower_text, upper_text = (_digits(x, place) for x in (value, lower, upper))
-        return value_text, f"{error:.2g}", lower_text, upper_text
+        error_text = f"{error:.1e}" if place < -7 else _digits(error, place)
+        return value_text, error_text, lower_text, upper_text
 
     def __str__(self) -> str:
         unit = f" {self.unit}" if self.unit else ""

@@ -29,8 +29,8 @@ def entropy(
       entromix entropy mixture.json --tol 1e-6
     """
     m = read_mixture(mixture)
-    output.remark(f"{mixture}: {m}")
     h, i = entropy_and_information(
         m, **flags.keywords(tol, rtol, draws, method, base, seed, progress)
     )
+    output.remark(f"{mixture}: {m}")
     (output.print_json if as_json else output.print_estimates)({"entropy": h, "information": i})

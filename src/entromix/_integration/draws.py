@@ -44,8 +44,10 @@ class Known(NamedTuple):
     """What is known in closed form about each component, (B, K), to centre the controls with."""
 
     score: np.ndarray  # the mean of `own`
+    excess: np.ndarray  # `score` less its average over the components
     curvature: np.ndarray  # (B, d): a Gaussian fit's log density falls by Σ curvature · x²
     spread: np.ndarray  # the mean of that fall around the component's mean
+    damping: np.ndarray  # keeps that fall of order 1 for a rare, wide component
     between: np.ndarray  # (2, B, K): these vary between components only, and average to 0
 
     @classmethod
@@ -53,7 +55,7 @@ class Known(NamedTuple):
         entropy = law.gather(lambda stack: stack.entropy())
         score = np.where(law.masses > 0, law.log_masses - entropy, 0.0)
         curvature = np.zeros((len(score), law.dimension))
-        spread = distance = np.zeros_like(score)
+        spread = distance = widest = np.zeros_like(score)
         if all(isinstance(stack, LocationScale) for stack in law.stacks):
             means = law.gather(lambda stack: _moments(stack)[0], axis=1)
             variances = law.gather(lambda stack: _moments(stack)[1], axis=1)
@@ -62,8 +64,14 @@ class Known(NamedTuple):
             curvature = 0.5 / (weights @ squares + weights @ variances)[:, 0]
             spread = np.einsum("bkd,bd->bk", variances, curvature)
             distance = np.einsum("bkd,bd->bk", squares, curvature)
-        between = np.stack([score, distance + spread])
-        return cls(score, curvature, spread, between - weighted_sum(law.masses, between)[..., None])
+            widest = 2 * (variances * curvature[:, None]).max(axis=-1)
+
+        def centred(x: np.ndarray) -> np.ndarray:
+            return x - weighted_sum(law.masses, x)[..., None]
+
+        # An outlier that no draw hits must not hold much of a control's mean.
+        between = centred(np.clip(centred(np.stack([score, distance + spread])), -8, 8))
+        return cls(score, centred(score), curvature, spread, 1 / np.maximum(widest, 1), between)
 
 
 class Sampler(NamedTuple):
@@ -136,11 +144,13 @@ def _run(sampler: Sampler, task: _Task) -> tuple[np.ndarray, np.ndarray]:
         own_mean - known.score[at],
         # Given x, the label follows the posterior, so on average this equals `own`.
         draws.whole.mean_score.mean(axis=-1) - own_mean,
-        np.einsum("rd,rd->r", squares, known.curvature[task.entry]) - known.spread[at],
+        (np.vecdot(squares, known.curvature[task.entry]) - known.spread[at]) * known.damping[at],
         *known.between[:, *at],
     ]
     # Less its posterior mean score, the log density is the label's entropy given x: bounded.
-    return values - problem.slope * (controls[0] + controls[1]), np.stack(controls)
+    return values - problem.slope * (controls[0] + controls[1] + known.excess[at]), np.stack(
+        controls
+    )
 
 
 def _draw(

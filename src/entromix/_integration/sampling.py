@@ -17,7 +17,7 @@ from entromix._parallel import TASK_CYCLES
 _LEAST_DRAWS = 512
 _MOST_GROWTH = 16
 _MOST_ROWS = 2**21
-_GIVE_UP_AFTER = 3e9  # cycles spent on a goal that lies beyond the budget
+_GIVE_UP_AFTER = 3e8  # cycles spent on a goal that lies beyond the budget
 
 
 def make_sampler(problem: Expectation, goal: Goal, draws: float) -> Sampler:

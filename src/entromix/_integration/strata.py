@@ -34,7 +34,7 @@ def by_component(
     share carry the error estimate, so they get more replicates.
     """
     wanted = draws[:, None] * share
-    fewest = np.clip(np.ceil(256 * share), 2, _MOST_REPLICATES)
+    fewest = np.clip(np.ceil(256 * share), 2 if law.size > 128 else 4, _MOST_REPLICATES)
     length = np.exp2(np.floor(np.log2(np.clip(wanted / fewest, 1, longest))))
     replicates = np.maximum(fewest, np.floor(wanted / length + rng.random(share.shape)))
     return _rows(law, entries, replicates, length)

@@ -69,7 +69,7 @@ class Density:
     def log_survival(
         self, points: Points, log_total: Array, copies: Array, *, skip: np.ndarray | None = None
     ) -> Array:
-        """Σ_j c_j ln(1 − p_j/c_j), (R, m), where term j merges c_j equal ones; `copies` is (B, K)."""
+        """Σ_j c_j ln(1 − p_j/c_j), (R, m), where term j merges c_j = `copies` (B, K) equal ones."""
         return sum(
             kernel.log_survival(points, own, log_total, copies[:, span])
             for kernel, own, span in self._split(skip)

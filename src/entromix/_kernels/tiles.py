@@ -163,7 +163,6 @@ def tile_loop(form: int) -> Callable[..., None]:
     `cutoff` below it is passed over. `out` is (2, points), (K, points) or (1, points).
     """
 
-    @jit
     def loop(
         reduction: int,
         terms: Packed,
@@ -215,4 +214,5 @@ def tile_loop(form: int) -> Callable[..., None]:
                             store(out, (first + j) * top.size + at, exp2(t))
             start = stop
 
-    return loop
+    loop.__qualname__ += f"_{form}"  # each form gets its own cache file
+    return jit(loop)

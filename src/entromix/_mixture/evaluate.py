@@ -19,8 +19,8 @@ _DRAW_ELEMENTS = 2**20
 def log_prob(m: Stacked, points: Any) -> Array:
     is_single = getattr(points, "dtype", None) == np.float32
     x, template = as_floats(x=points, mixture=m.masses[..., :1])
-    x, result_shape = _as_rows(x, m)
-    xp, batch = namespace(x), result_shape[: x.ndim - 2]
+    x, batch, result_shape = _as_rows(x, m)
+    xp = namespace(x)
     m = m.like(template) if is_foreign(x) else m
     if m.batch_shape:
         m, x = m.broadcast(batch), xp.broadcast_to(x, (*batch, *x.shape[-2:]))
@@ -35,8 +35,8 @@ def log_prob(m: Stacked, points: Any) -> Array:
     return values.astype(np.float32 if is_single else np.float64, copy=False)[()]
 
 
-def _as_rows(x: Array, m: Stacked) -> tuple[Array, tuple[int, ...]]:
-    """x as (..., n, d), and the shape of the result."""
+def _as_rows(x: Array, m: Stacked) -> tuple[Array, tuple[int, ...], tuple[int, ...]]:
+    """x as (..., n, d), the batch axes that it shares with m, and the shape of the result."""
     d, given = m.dimension, tuple(x.shape)
     is_one_point = x.ndim == 0 or (x.ndim == 1 and d > 1)
     if x.ndim < 2:
@@ -49,7 +49,7 @@ def _as_rows(x: Array, m: Stacked) -> tuple[Array, tuple[int, ...]]:
         wanted = ", ".join(map(str, (*m.batch_shape, "n", d)))
         raise ValueError(f"x has shape {given}, but this mixture takes points of shape ({wanted}).")
     require_finite("x", x, axis=-2, item="point")
-    return x, batch if is_one_point else (*batch, x.shape[-2])
+    return x, batch, batch if is_one_point else (*batch, x.shape[-2])
 
 
 def _on_threads(m: Stacked, points: Points, is_single: bool) -> np.ndarray:

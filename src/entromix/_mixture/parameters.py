@@ -24,7 +24,7 @@ SINGULAR = "its entropy is -inf. Added noise mends that, as in cov + 1e-6 * eye(
 
 def centres(name: str, array: Array, univariate: bool, item: str = "component") -> Array:
     """`array` as (..., K, d). A 1-D array is that many points on a line."""
-    shape = tuple(array.shape)
+    shape = tuple(_given(name, array).shape)
     if array.ndim == 0:
         array = array[None]
     if array.ndim == 1 or univariate:
@@ -37,7 +37,7 @@ def centres(name: str, array: Array, univariate: bool, item: str = "component") 
 
 def scales(name: str, array: Array, loc: Array, on_a_line: bool) -> Array:
     """A positive `array` broadcast against `loc`, as (..., K or 1, d)."""
-    xp, shape, (k, d) = namespace(array), tuple(array.shape), loc.shape[-2:]
+    xp, shape, (k, d) = namespace(array), tuple(_given(name, array).shape), loc.shape[-2:]
     if array.ndim == 1 and shape[0] == k == d > 1:
         raise ValueError(
             f"{name} has shape {shape}, which is ambiguous when K = d = {k}. Pass {name}[:, None] "
@@ -63,7 +63,7 @@ def location_scale(
 ) -> LocationScale:
     """A stack from two named arrays: locations, then scales."""
     (loc_name, loc), (scale_name, scale) = named.items()
-    on_a_line = univariate or loc.ndim <= 1
+    on_a_line = univariate or _given(loc_name, loc).ndim <= 1
     loc = centres(loc_name, loc, univariate, item)
     return family(*_common_batch(named, (loc, 2), (scales(scale_name, scale, loc, on_a_line), 2)))
 
@@ -76,7 +76,11 @@ def correlated_gaussian(
     xp, loc = namespace(cov), centres(name, mean, univariate, item)
     k, d = loc.shape[-2:]
     on_a_line = univariate or mean.ndim <= 1
-    if d == 1 and cov.ndim <= (loc.ndim - 1 if on_a_line else loc.ndim):
+    if (
+        d == 1
+        and (cov.ndim < 2 or univariate or cov.shape[-1] == 1)
+        and cov.ndim <= max(2, loc.ndim - on_a_line)
+    ):
         scale = xp.sqrt(scales("cov", cov, loc, on_a_line))
         return Gaussian(*_common_batch({**named, "cov": cov}, (loc, 2), (scale, 2)))
     stack = cov[None] if cov.ndim == 2 else cov
@@ -96,7 +100,7 @@ def correlated_gaussian(
 
 def boxes(low: Array, high: Array, univariate: bool) -> Box:
     xp, named = namespace(low), {"low": low, "high": high}
-    shape = _broadcast(named, low.shape, high.shape)
+    shape = _broadcast(named, _given("low", low).shape, _given("high", high).shape)
     if low.ndim != high.ndim and min(low.ndim, high.ndim) == 1 and shape[-1] == shape[-2] > 1:
         raise ValueError(
             f"A 1-D low or high is ambiguous when K = d = {shape[-1]}. Index it with [:, None] for "
@@ -150,15 +154,27 @@ def masses(
     top = xp.max(given, axis=-1, keepdims=True)
     if weights is None:
         require(name, given, lambda v: v < np.inf, "finite or -inf", axis=-1)
-        require(name, top[..., 0], np.isfinite, "not all -inf", axis=-1, item="mixture")
+        _require_some(name, top > -np.inf, "-inf")
         log_masses = given - top
         log_masses = log_masses - logsumexp(log_masses)[..., None]
         return xp.exp(log_masses), log_masses
     require(name, given, lambda v: (v >= 0) & (v < np.inf), "non-negative and finite", axis=-1)
-    require(name, top[..., 0], lambda v: v > 0, "not all zero", axis=-1, item="mixture")
+    _require_some(name, top > 0, "zero")
     given = given / xp.where(top > 1e30, top, 1.0)  # the sum must not overflow
     normalised = given / xp.sum(given, axis=-1, keepdims=True)
     return normalised, safe_log(normalised)
+
+
+def _require_some(name: str, has_mass: Array, nothing: str) -> None:
+    if is_readable(has_mass) and not (passed := to_numpy(has_mass)[..., 0]).all():
+        where = f" in mixture {np.argwhere(passed == 0)[0].tolist()}" if passed.ndim else ""
+        raise ValueError(f"{name} must not be all {nothing}, but they are{where}.")
+
+
+def _given(name: str, array: Array) -> Array:
+    if array is None:
+        raise ValueError(f"{name} is None; pass a number or an array.")
+    return array
 
 
 def _broadcast(named: dict[str, Array], *shapes: tuple[int, ...]) -> tuple[int, ...]:

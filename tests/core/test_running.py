@@ -1,0 +1,91 @@
+"""Threads, processes, interruption, memory and start-up."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import tracemalloc
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info
+
+import entromix as em
+from entromix._parallel import run_tasks
+
+POINTS = np.random.default_rng(0).normal(size=(2000, 5))
+
+
+def job(**keywords):
+    return em.entropy(em.smooth(POINTS, 0.5), tol=3e-3, rng=7, **keywords)
+
+
+def python(code, **environment):
+    command = [sys.executable, "-c", code]
+    return subprocess.run(
+        command, env=os.environ | environment, capture_output=True, text=True, check=True
+    )
+
+
+def test_one_seed_gives_one_result_however_it_runs(monkeypatch):
+    expected, blas = job(), threadpool_info()
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(lambda _: job(), range(8))) == [expected] * 8
+        assert job(executor=pool) == expected
+    assert threadpool_info() == blas
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        assert job(executor=pool) == expected
+    for threads in "1", "5":
+        monkeypatch.setenv("ENTROMIX_THREADS", threads)
+        assert job() == expected
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_gets_the_same_result():
+    python("""
+import os, numpy as np, entromix as em
+m = em.smooth(np.random.default_rng(0).normal(size=(2000, 5)), 0.5)
+job = lambda: em.entropy(m, tol=3e-3, rng=7)
+expected = job()
+if os.fork() == 0:
+    os._exit(job() != expected)
+assert os.wait()[1] == 0
+""")
+
+
+def test_an_interrupt_cancels_the_waiting_tasks(monkeypatch):
+    monkeypatch.setenv("ENTROMIX_THREADS", "2")
+    started = []
+
+    def task(_, number):
+        started.append(number)
+        if number == 3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        list(run_tasks(task, None, range(10_000)))
+    assert len(started) < 100
+
+
+def test_no_square_array_is_held():
+    m = em.smooth(np.random.default_rng(0).normal(size=(20_000, 5)), 0.5)
+    em.entropy(m, tol=0.02, rng=0)
+    tracemalloc.start()
+    em.entropy(m, tol=0.02, rng=0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20_000**2 / 10
+
+
+def test_the_bar_goes_to_standard_error(capsys):
+    job(progress=True)
+    out, err = capsys.readouterr()
+    assert not out
+    assert "100%" in err
+
+
+def test_a_small_job_imports_nothing_heavy():
+    code = "import sys, entromix as em; em.entropy(em.smooth([0, 1], 1)); print(*sys.modules)"
+    heavy = {"numba", "scipy.stats", "torch", "jax", "matplotlib", "rich", "sklearn", "ot"}
+    assert not heavy & set(python(code).stdout.split())
