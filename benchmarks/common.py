@@ -60,6 +60,13 @@ def plain_monte_carlo_time(draw, n, tol=1e-3):
     return seconds / n * variance * (Z99 / tol) ** 2, mean, Z99 * math.sqrt(variance / n)
 
 
+def case_g(rng, k=100, d=10):
+    """Weights, means and full covariances of a typical fitted mixture."""
+    factors = rng.normal(size=(k, d, d))
+    covs = factors @ factors.mT / d + 0.2 * np.eye(d)
+    return rng.dirichlet(np.full(k, 5.0)), rng.normal(size=(k, d)), covs
+
+
 def point_sets(seed, n=10_000):
     """Five kinds of point set, each with a σ that leaves the information well below ln n."""
     rng = np.random.default_rng(seed)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-import entromix
+from entromix import __version__
 from entromix._cli.output import remark
 
 COMMANDS = ("entropy", "smooth", "distance", "rate", "plane", "plan")
@@ -47,7 +47,7 @@ def _application(first_argument: str) -> typer.Typer:
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"entromix {entromix.__version__}")
+        print(f"entromix {__version__}")
         raise typer.Exit
 
 

@@ -130,7 +130,8 @@ class LocationScale(Family):
         """ln det scale, (..., K)."""
         xp = namespace(self.scale)
         diagonal = xp.linalg.diagonal(self.scale) if self.is_correlated else self.scale
-        return xp.broadcast_to(xp.sum(xp.log(diagonal), axis=-1), self.shape[:-1])
+        volume = xp.log(diagonal).sum(-1)
+        return xp.broadcast_to(volume, self.shape[:-1]) if self.is_shared else volume
 
     def log_peak(self) -> Array:
         """The greatest log density of each component, (..., K)."""

@@ -31,7 +31,7 @@ class Box(LocationScale):
         return 1 / 12
 
     def standard_draws(self, z: Array) -> Array:
-        return (z + 1) / 2
+        return 0.5 * z + 0.5
 
     def moments(self) -> tuple[Array, Array]:
         return self.loc + self.scale / 2, super().moments()[1]

@@ -1,19 +1,18 @@
 """Makes the draws of a round, and averages the integrand and its controls over each row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from entromix._arrays import weighted_sum
-from entromix._families import Custom, Family, LocationScale
+from entromix._families import Box, Custom, Family, LocationScale
 from entromix._integration import nets
+from entromix._integration.controls import Known
 from entromix._integration.problem import Expectation, Goal, Probe
 from entromix._integration.strata import Rows
 from entromix._kernels import Density, Points, Sums
 from entromix._mixture.evaluate import select
-from entromix._mixture.stacked import Stacked
 from entromix._parallel import TASK_CYCLES, run_tasks
 
 _TASK_ELEMENTS = 2**17
@@ -38,40 +37,6 @@ class Draws(Probe):
     @cached_property
     def log_law(self) -> np.ndarray:
         return self.whole.log_total
-
-
-class Known(NamedTuple):
-    """What is known in closed form about each component, (B, K), to centre the controls with."""
-
-    score: np.ndarray  # the mean of `own`
-    excess: np.ndarray  # `score` less its average over the components
-    curvature: np.ndarray  # (B, d): a Gaussian fit's log density falls by Σ curvature · x²
-    spread: np.ndarray  # the mean of that fall around the component's mean
-    damping: np.ndarray  # keeps that fall of order 1 for a rare, wide component
-    between: np.ndarray  # (2, B, K): these vary between components only, and average to 0
-
-    @classmethod
-    def of(cls, law: Stacked) -> "Known":
-        entropy = law.gather(lambda stack: stack.entropy())
-        score = np.where(law.masses > 0, law.log_masses - entropy, 0.0)
-        curvature = np.zeros((len(score), law.dimension))
-        spread = distance = widest = np.zeros_like(score)
-        if all(isinstance(stack, LocationScale) for stack in law.stacks):
-            means = law.gather(lambda stack: _moments(stack)[0], axis=1)
-            variances = law.gather(lambda stack: _moments(stack)[1], axis=1)
-            weights = law.masses[:, None]
-            squares = (means - weights @ means) ** 2
-            curvature = 0.5 / (weights @ squares + weights @ variances)[:, 0]
-            spread = np.einsum("bkd,bd->bk", variances, curvature)
-            distance = np.einsum("bkd,bd->bk", squares, curvature)
-            widest = 2 * (variances * curvature[:, None]).max(axis=-1)
-
-        def centred(x: np.ndarray) -> np.ndarray:
-            return x - weighted_sum(law.masses, x)[..., None]
-
-        # An outlier that no draw hits must not hold much of a control's mean.
-        between = centred(np.clip(centred(np.stack([score, distance + spread])), -8, 8))
-        return cls(score, centred(score), curvature, spread, 1 / np.maximum(widest, 1), between)
 
 
 class Sampler(NamedTuple):
@@ -139,18 +104,9 @@ def _run(sampler: Sampler, task: _Task) -> tuple[np.ndarray, np.ndarray]:
         values = values - problem.baseline[task.entry]
     if sampler.plain:
         return values, np.empty((0, len(own)))
-    own_mean = own.mean(axis=-1)
-    controls = [
-        own_mean - known.score[at],
-        # Given x, the label follows the posterior, so on average this equals `own`.
-        draws.whole.mean_score.mean(axis=-1) - own_mean,
-        (np.vecdot(squares, known.curvature[task.entry]) - known.spread[at]) * known.damping[at],
-        *known.between[:, *at],
-    ]
+    score, controls = known.controls(at, own, draws.whole, squares)
     # Less its posterior mean score, the log density is the label's entropy given x: bounded.
-    return values - problem.slope * (controls[0] + controls[1] + known.excess[at]), np.stack(
-        controls
-    )
+    return values - problem.slope * score, controls
 
 
 def _draw(
@@ -169,20 +125,15 @@ def _draw(
         z = nets.to_noise(bits, stack.noise, single=sampler.single)
         z = np.concatenate([z, -z], axis=-1)
     own = select(stack, task.entry, index)
+    log_peak, anchor = own.log_peak(), own.loc
+    if not own.is_correlated and own.scale.min() > 1e-15 and own.scale.max() < 1e15:
+        own = replace(own, scale=own.scale.astype(z.dtype))
     u = own.standard_draws(z)
     offset = own.stretch(u)
     # A draw lies in its own set even if rounding has put it on the wrong side of an edge.
     log_shape = np.zeros_like(u[:, 0]) if own.profile.is_flat else own.profile.log_shape(u)
-    log_density = own.log_peak()[:, None] + log_shape
-    centre = own.moments()[0] - own.loc
-    squares = np.einsum("rdm,rdm->rd", offset, offset) / offset.shape[-1] - centre**2
-    return own.loc, offset, log_density, squares
-
-
-def _moments(stack: Family) -> tuple[np.ndarray, np.ndarray]:
-    """Means and the variances of the coordinates, both (B, K, d)."""
-    moments = stack.moments()
-    assert moments is not None
-    mean, variance = moments
-    diagonal = np.diagonal(variance, axis1=-2, axis2=-1) if variance.ndim == 4 else variance
-    return mean, np.broadcast_to(diagonal, mean.shape)
+    squares = np.zeros((rows, d))
+    if sampler.known.curvature.any() and sampler.known.crowding is None:
+        centre = own.scale / 2 if isinstance(own, Box) else 0
+        squares += np.vecdot(offset, offset) / offset.shape[-1] - centre**2
+    return anchor, offset, log_peak[:, None] + log_shape, squares

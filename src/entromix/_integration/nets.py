@@ -34,7 +34,7 @@ def to_noise(bits: np.ndarray, noise: Noise, *, single: bool) -> np.ndarray:
         return _quantile(signed.astype(np.float64), noise)
     v = signed.astype(np.float32)
     if noise is Noise.UNIFORM:
-        return v * np.float32(2.0**-31) - np.sign(v)
+        return np.multiply(v, 2.0**-31, out=v)  # the two halves swapped, which keeps nets even
     # A float's leading bits index cells that shrink into the tails.
     cell = np.right_shift(v.view(np.uint32), _DROPPED_BITS, dtype=np.intp)
     intercept, slope = _chords(noise)

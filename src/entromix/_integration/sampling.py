@@ -3,7 +3,8 @@
 import numpy as np
 
 from entromix._integration import nets, strata
-from entromix._integration.draws import Known, Sampler, row_means
+from entromix._integration.controls import Known
+from entromix._integration.draws import Sampler, row_means
 from entromix._integration.problem import (
     LEAST_TOLERANCE,
     WORK_BUDGET,

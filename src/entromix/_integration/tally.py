@@ -75,6 +75,9 @@ def tally(
     fitted = np.zeros_like(value)
     if c:
         slopes, fitted = _fit(mixtures, residual, deviations[q:], replicates, guard)
+        guard = guard * np.maximum(
+            np.abs(slopes).max(axis=1) / 2, 1
+        )  # controls have rare events too
         value = value - np.einsum("qca,ca->qa", slopes, mean[q:])
         residual = residual - np.einsum("qcr,cr->qr", mixtures.repeat(slopes), deviations[q:])
     parts = residual**2

@@ -99,7 +99,11 @@ class CompiledKernel:
         """Write the centred, and perhaps whitened, points into out (R, d, m)."""
         anchor = (points.anchor - self.origin[owner])[..., None]
         if self.whitener is None:
-            np.add(anchor, points.offset, out=out, casting="same_kind")
+            np.add(
+                anchor.astype(points.offset.dtype if out.itemsize == 4 else float),
+                points.offset,
+                out=out,
+            )
         else:
             out[...] = _apply(self.whitener[owner], anchor + points.offset)
 
@@ -134,6 +138,8 @@ def compile_terms(terms: Terms, accuracy: float) -> CompiledKernel | None:
     ]
     if terms.is_spherical:
         options.insert(0, (np.float32, tiles.LINEAR, 2**-24 * (loss + reach * reach)))
+    elif not 1e-15 < stretch.min() <= stretch.max() < 1e15:
+        del options[0]  # these units would overflow float32
     if options[-1][2] > accuracy:
         return None
     dtype, form, rounding = next(option for option in options if option[2] <= accuracy)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from entromix._arrays import Array, namespace
+from entromix._arrays import Array, detach, namespace, safe_log
 
 
 class Profile(Enum):
@@ -106,6 +106,10 @@ class Sums(NamedTuple):
     def merge(self, other: "Sums") -> "Sums":
         """The sums over the terms of both."""
         xp = namespace(self.log_total)
-        log_total = xp.logaddexp(self.log_total, other.log_total)
-        share = xp.exp(other.log_total - xp.where(xp.isfinite(log_total), log_total, 0.0))
+        # Several times faster than `logaddexp`, which NumPy does not vectorise.
+        top = detach(xp.maximum(self.log_total, other.log_total))
+        top = xp.where(xp.isfinite(top), top, 0.0)
+        theirs = xp.exp(other.log_total - top)
+        total = xp.exp(self.log_total - top) + theirs
+        log_total, share = top + safe_log(total), theirs / xp.where(total > 0, total, 1.0)
         return Sums(log_total, self.mean_score + share * (other.mean_score - self.mean_score))

@@ -126,7 +126,7 @@ def _principal_axes(m: Stacked, stack: Gaussian, negligible: float) -> tuple[Sta
     # A direction of variance v carries at most ½ ln(1 + v), whatever the others hold.
     lost = np.cumsum(np.log1p(np.einsum("bk,bkd,bkd->bd", m.masses, loc, loc)) / 2, axis=1)
     dropped = min(int((lost.max(axis=0) <= negligible).sum()), loc.shape[-1] - 1)
-    loc = loc[..., dropped:]
+    loc = loc[..., dropped:][..., ::-1]  # a net is most even in its first coordinates
     unit = Gaussian(loc, np.ones((len(loc), 1, loc.shape[-1])))
     return replace(m, stacks=(unit,)), lost[:, dropped - 1] if dropped else np.zeros(len(loc))
 
