@@ -26,6 +26,14 @@ class Bracket(NamedTuple):
     def error(self) -> float:
         return (self.high - self.low) / 2
 
+    def widened(self, margin: float) -> "Bracket":
+        lower, low = max(self.lower - margin, 0.0), max(self.low - margin, 0.0)
+        return Bracket(lower, self.upper + margin, low, self.high + margin, self.method)
+
+    def bounded(self, lower: float, upper: float) -> "Bracket":
+        """A proven bracket, with further bounds."""
+        return self.proven(max(lower, self.lower), min(upper, self.upper), self.method)
+
     def narrowed(self, low: float, high: float, method: str) -> "Bracket":
         """With a further estimate. One that contradicts the bounds is not to be trusted."""
         low, high = max(low, self.lower), min(high, self.upper)
