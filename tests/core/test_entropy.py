@@ -137,3 +137,14 @@ def test_a_linear_map_adds_its_log_determinant(seed):
     factors = matrix * np.column_stack([std[0, i], std[1, j]])[:, None]
     m = M.gaussian(np.column_stack([mean[0, i], mean[1, j]]) @ matrix.T, cov=factors @ factors.mT)
     assert_right(em.entropy(m, tol=1e-6), truth + np.linalg.slogdet(matrix)[1], 1e-6, slack=1e-8)
+
+
+def test_shared_covariance_with_one_very_distant_centre():
+    cov = [[1, 0, 0], [0, 1, 0.5], [0, 0.5, 1]]
+    m = M.gaussian([[-1, 0, 0], [1, 0, 0], [0, 1e8, 0]], cov=cov, weights=[1, 1, 2])
+    assert_right(em.information(m, rng=0), np.log(2) + (1.75576935 - UNIT_GAUSSIAN) / 2, slack=1e-8)
+
+
+def test_identical_components_carry_exactly_nothing():
+    i = em.information(M.laplace(np.zeros((3, 6)), scale=1), tol=0, rtol=0.01)
+    assert (i.value, i.error, i.converged) == (0, 0, True)

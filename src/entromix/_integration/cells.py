@@ -16,7 +16,8 @@ def sum_cells(problem: Expectation, cycles: float) -> Integral | None:
     if problem.count > 1 or len(boxes) < len(stacks):
         return None
     low, high = (np.concatenate([getattr(box, end)[0] for box in boxes]) for end in ("loc", "high"))
-    cells = overlap_cells(low, high, cycles)
+    # On a line the cells are quadrature's panels, and many of them go faster through its kernel.
+    cells = overlap_cells(low, high, min(cycles, 3e8) if low.shape[1] == 1 else cycles)
     if cells is None:
         return None
     members, log_volume = cells
@@ -45,7 +46,7 @@ def overlap_cells(
     sets, log_volume = np.packbits(np.ones((1, k), bool), axis=1), np.zeros(1)
     for axis in range(d):
         edges = np.unique([low[:, axis], high[:, axis]])
-        cycles -= len(sets) * len(edges) * (600 + 8 * k)
+        cycles -= len(sets) * len(edges) * (600 + 80 * k)
         if cycles < 0:
             return None
         covers = np.packbits(

@@ -74,7 +74,7 @@ def essential(m: Stacked, negligible: float) -> tuple[Stacked, np.ndarray]:
         if any(isinstance(stack, CorrelatedGaussian) for stack in m.stacks):
             return _whitened(m), nothing
     if len(m.stacks) == 1 and type(m.stacks[0]) in (Gaussian, Laplace, Box):
-        return replace(m, stacks=(_varying_coordinates(m.stacks[0]),)), nothing
+        return _varying_coordinates(m), nothing
     return m, nothing
 
 
@@ -105,11 +105,14 @@ def _shared_if_equal(stack: Family) -> Family:
     return replace(stack.map(lambda array: array[:, :1]), loc=stack.loc)
 
 
-def _varying_coordinates(stack: Family) -> Family:
+def _varying_coordinates(m: Stacked) -> Stacked:
+    (stack,) = m.stacks
     assert isinstance(stack, LocationScale)
     varies = np.any([(a != a[:, :1]).any(axis=(0, 1)) for a in stack.arrays().values()], axis=0)
-    varies[0] |= not varies.any()
-    return stack if varies.all() else stack.map(lambda array: array[..., varies])
+    if not varies.any():
+        whole = np.ones((len(m.masses), 1))
+        return Stacked((stack.take(np.zeros(1, np.intp)),), whole, np.log(whole))
+    return m if varies.all() else replace(m, stacks=(stack.map(lambda a: a[..., varies]),))
 
 
 def _principal_axes(m: Stacked, stack: Gaussian, negligible: float) -> tuple[Stacked, np.ndarray]:
@@ -119,7 +122,7 @@ def _principal_axes(m: Stacked, stack: Gaussian, negligible: float) -> tuple[Sta
     loc -= m.masses[:, None] @ loc
     loc = loc @ gain.mT if stack.is_correlated else np.multiply(loc, gain[:, None], out=loc)
     if np.abs(loc).max() > 1e5:  # a rotation would blur the gaps between near neighbours
-        return replace(m, stacks=(_varying_coordinates(stack),)), np.zeros(len(loc))
+        return m if stack.is_correlated else _varying_coordinates(m), np.zeros(len(loc))
     if m.size <= m.dimension:
         loc = np.linalg.qr(loc.mT, mode="r").mT
     loc = loc @ np.linalg.eigh(loc.mT @ (m.masses[..., None] * loc))[1]
