@@ -1,24 +1,26 @@
-"""Runs independent tasks on threads or on the caller's executor, with results in task order."""
+"""This machine's cores: how many a job may use, and a pool that keeps to that number."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
-Shared = TypeVar("Shared")
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-TASK_CYCLES = 3e7
-"""Work per task: enough to hide the cost of handing it out, and far below a second."""
+_in_task = ContextVar("in_task", default=False)
 
 
 def thread_count() -> int:
-    """`ENTROMIX_THREADS`, or else the number of cores that this process may use."""
+    """`ENTROMIX_THREADS`, or else the number of cores that this process may use; 1 in a task."""
+    if _in_task.get():
+        return 1
     setting = os.environ.get("ENTROMIX_THREADS")
     if not setting:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -28,22 +30,25 @@ def thread_count() -> int:
     return int(setting)
 
 
-def run_tasks(
-    function: Callable[[Shared, Task], Result],
-    shared: Shared,
-    tasks: Sequence[Task],
-    executor: Any = None,
-) -> Iterator[Result]:
-    """Yield `function(shared, task)` for each task, in order."""
-    if executor is not None:
-        yield from _in_order((executor.submit(function, shared, task) for task in tasks), 256)
-    elif (threads := min(len(tasks), thread_count())) <= 1:
-        yield from (function(shared, task) for task in tasks)
-    else:
-        # A pool that outlived the call would hang in a forked child.
-        with serial_blas(), ThreadPoolExecutor(threads) as pool:
-            futures = (pool.submit(function, shared, task) for task in tasks)
-            yield from _in_order(futures, 8 * threads)
+def on_threads(function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
+    """Yield `function(task)` for each task, in order."""
+    if (threads := min(len(tasks), thread_count())) <= 1:
+        yield from map(function, tasks)
+        return
+    # A pool that outlived the call would hang in a forked child.
+    with serial_blas(), ThreadPoolExecutor(threads, "entromix", _in_task.set, (True,)) as pool:
+        yield from _in_order((pool.submit(function, task) for task in tasks), 8 * threads)
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """For a task on someone else's worker, whose neighbours have the other cores."""
+    token = _in_task.set(True)
+    try:
+        with serial_blas():
+            yield
+    finally:
+        _in_task.reset(token)
 
 
 def _in_order(futures: Iterable[Future[Result]], window: int) -> Iterator[Result]:
@@ -82,7 +87,7 @@ class _SerialBlas:
             return
         with self._lock:
             if self._users == 0:
-                self._limit = _controller().limit(limits=1, user_api="blas")
+                self._limit = _controller("scipy.linalg" in sys.modules).limit(limits=1)
             self._users += 1
         try:
             yield
@@ -94,7 +99,8 @@ class _SerialBlas:
 
 
 @cache
-def _controller() -> Any:
+def _controller(has_scipy: bool) -> Any:
+    """The BLAS libraries loaded so far. SciPy brings a second one, so it prompts a new search."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")

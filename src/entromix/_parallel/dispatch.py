@@ -1,0 +1,110 @@
+"""Keeps an executor's workers busy, in calls long enough to be worth sending."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from queue import SimpleQueue
+from typing import Any
+
+from entromix._parallel.routes import Route, route_to
+from entromix._parallel.threads import one_core
+
+CALL_SECONDS = 0.1, 2.0
+"""The range of a batch's length. Ctrl-C leaves a running batch to finish."""
+SECONDS_PER_THREAD = 0.02
+"""One client serves all threads, at a few milliseconds a call, so more threads get longer calls."""
+_CALLS_PER_THREAD = 2  # one runs while the next travels
+_CENSUS_SECONDS = 1.0
+
+
+def in_batches(
+    function: Callable[[Any, Any], Any], shared: Any, tasks: Sequence[Any], executor: Any
+) -> Iterator[Any]:
+    """Yield `function(shared, task)` in order. Batches follow the clock; results never do."""
+    if not len(tasks):
+        return
+    route = route_to(executor)
+    crew, held = _Crew(route), route.share(shared)
+    seconds, timed = 0.0, 0
+
+    def batches() -> Iterator[Callable[[Any], Any]]:
+        start = 0
+        while start < len(tasks):
+            threads = crew.threads.total()
+            length = min(max(threads * SECONDS_PER_THREAD, CALL_SECONDS[0]), CALL_SECONDS[1])
+            # Batches shrink towards the end, so that the workers finish together.
+            fair = (len(tasks) - start) / (_CALLS_PER_THREAD * threads)
+            size = max(1, round(min(fair, length * timed / max(seconds, 1e-9))))
+            yield partial(_run_batch, function, start, tasks[start : start + size])
+            start += size
+
+    early: dict[int, list[Any]] = {}
+    due = 0
+    with closing(crew.run(batches(), held)) as finished:
+        for start, results, elapsed in finished:
+            early[start], seconds, timed = results, seconds + elapsed, timed + len(results)
+            while due in early:
+                results = early.pop(due)
+                due += len(results)
+                yield from results
+
+
+def one_by_one(function: Callable[[Any], Any], jobs: Iterable[Any], executor: Any) -> Iterator[Any]:
+    """Yield `function(job)` in the order of finishing."""
+    route = route_to(executor)
+    return _Crew(route).run((partial(_run_job, function, job) for job in jobs), route.share(None))
+
+
+def _run_batch(
+    function: Callable[[Any, Any], Any], start: int, tasks: Sequence[Any], shared: Any
+) -> tuple[int, list[Any], float]:
+    with one_core():
+        began = time.perf_counter()
+        return start, [function(shared, task) for task in tasks], time.perf_counter() - began
+
+
+def _run_job(function: Callable[[Any], Any], job: Any, _: None) -> Any:
+    with one_core():
+        return function(job)
+
+
+class _Crew:
+    """The workers behind a route, which may come and go, and the calls that each has in hand."""
+
+    def __init__(self, route: Route) -> None:
+        self.route, self.busy = route, Counter[Any]()
+        self._count()
+
+    def _count(self) -> None:
+        self.threads, self._counted = Counter(self.route.threads()), time.monotonic()
+
+    def _idlest(self) -> tuple[Any, bool]:
+        """The worker with the least in hand, and whether it has room for more."""
+        if time.monotonic() > self._counted + _CENSUS_SECONDS:
+            self._count()
+        worker = min(self.threads, key=lambda name: self.busy[name] / self.threads[name])
+        return worker, self.busy[worker] < _CALLS_PER_THREAD * self.threads[worker]
+
+    def run(self, calls: Iterator[Callable[[Any], Any]], held: Any) -> Any:
+        """Yield each `call(shared)` as it finishes. Ctrl-C or an error cancels the others."""
+        running: dict[Any, Any] = {}
+        finished: SimpleQueue[Any] = SimpleQueue()
+        try:
+            while True:
+                worker, has_room = self._idlest()
+                # Results come first, since drawing a call may take long or fail.
+                if has_room and finished.empty() and (call := next(calls, None)):
+                    future = self.route.submit(call, held, worker)
+                    running[future] = worker
+                    self.busy[worker] += 1
+                    future.add_done_callback(finished.put)
+                elif running:
+                    future = finished.get()
+                    self.busy[running.pop(future)] -= 1
+                    yield future.result()
+                else:
+                    return
+        finally:
+            self.route.cancel(list(running))
