@@ -2,6 +2,8 @@
 
 import importlib
 import sys
+from collections.abc import Callable
+from functools import partial
 from types import ModuleType
 from typing import Any, TypeAlias
 
@@ -44,9 +46,12 @@ def detach(array: Array) -> Array:
 
 
 def is_readable(array: Array) -> bool:
-    """Whether the values exist yet: under `jax.jit` or `jax.vmap` they do not."""
-    if not is_foreign(array) or compat.is_torch_array(array):
+    """Whether the values exist yet: under `jax.jit`, `jax.vmap` or `torch.func` they do not."""
+    if not is_foreign(array):
         return True
+    if compat.is_torch_array(array):
+        is_traced = sys.modules["torch"]._C._functorch.is_functorch_wrapped_tensor(array)
+        return not (is_traced or array.is_meta)
     return not isinstance(detach(array), sys.modules["jax"].core.Tracer)
 
 
@@ -69,12 +74,36 @@ def like(values: Any, template: Array) -> Array:
     return xp.asarray(np.array(values), dtype=template.dtype, device=_device(template))
 
 
+def on_device(values: np.ndarray, template: Array) -> Array:
+    """`values` in the library and on the device of `template`, with their own kind of number."""
+    return namespace(template).asarray(values, device=_device(template))
+
+
+def is_accelerated(array: Array) -> bool:
+    """Whether work on `array` runs on something other than the processor."""
+    if compat.is_torch_array(array):
+        return array.device.type != "cpu"
+    return is_foreign(array) and sys.modules["jax"].default_backend() != "cpu"
+
+
+def map_tiles(function: Callable[..., Array], *stacked: Array) -> Array:
+    """Stack `function` over the first axis of tensors. A gradient recomputes each tile in turn."""
+    if not compat.is_torch_array(stacked[0]):
+        jax = sys.modules["jax"]
+        return jax.lax.map(jax.checkpoint(lambda tile: function(*tile)), stacked)
+    torch, tiles = sys.modules["torch"], zip(*stacked, strict=True)
+    if torch.is_grad_enabled() and not torch._C._are_functorch_transforms_active():
+        from torch.utils.checkpoint import checkpoint
+
+        function = partial(checkpoint, function, use_reentrant=False, preserve_rng_state=False)
+    return torch.stack([function(*tile) for tile in tiles])
+
+
 def take(array: Array, index: np.ndarray, axis: int) -> Array:
     """Select along one axis with a NumPy index, whatever the library of `array`."""
     if not is_foreign(array):
         return array.take(index, axis=axis)
-    xp = namespace(array)
-    return xp.take(array, xp.asarray(index, device=_device(array)), axis=axis)
+    return namespace(array).take(array, on_device(index, array), axis=axis)
 
 
 def safe_log(x: Array) -> Array:
@@ -95,14 +124,19 @@ def logsumexp(x: Array, axis: int = -1) -> Array:
 def weighted_sum(weights: Array, values: Array, axis: int = -1) -> Array:
     """Σ weights · values, where a zero weight cancels even an infinite value."""
     xp = namespace(weights, values)
-    return xp.sum(weights * xp.where(weights > 0, values, 0.0), axis=axis)
+    # A finite value is the derivative in its weight, even where that weight is 0.
+    counts = weights > 0 if xp is np else (weights > 0) | xp.isfinite(values)
+    return xp.sum(weights * xp.where(counts, values, 0.0), axis=axis)
 
 
 def invert_lower(factor: Array) -> Array:
     """The inverses of a stack of lower triangular matrices."""
-    xp = namespace(factor)
+    if compat.is_torch_array(factor):  # `inv` would read a status back from the device
+        torch = sys.modules["torch"]
+        eye = torch.eye(factor.shape[-1], dtype=factor.dtype, device=factor.device)
+        return torch.linalg.solve_triangular(factor, eye, upper=False)
     # An upper triangle needs no pivoting, so this is plain back substitution.
-    return xp.linalg.inv(factor.mT).mT
+    return namespace(factor).linalg.inv(factor.mT).mT
 
 
 def _device(array: Array) -> Any:

@@ -1,14 +1,20 @@
 """The entropy of a mixture, and the information that X carries about its component."""
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
+from entromix._arrays import Array, detach, is_foreign, namespace, to_numpy
+from entromix._autodiff import tangent
 from entromix._estimate import Estimate
 from entromix._integration import Expectation, Goal, Probe, integrate
-from entromix._measures.bounds import information_interval
-from entromix._measures.options import Keywords, Options
+from entromix._integration.gradients import differentiate, integrate_on_device
+from entromix._integration.leaves import flatten
+from entromix._measures import pairwise, tensors
+from entromix._measures.bounds import bounds, information_interval
+from entromix._measures.options import Keywords, Options, rounding_unit
 from entromix._mixture import as_mixture
 from entromix._mixture.simplify import arranged, distinct, essential
 from entromix._mixture.stacked import Stacked
@@ -27,18 +33,25 @@ def entropy(m: Any, **keywords: Unpack[Keywords]) -> Estimate:
     tol, rtol
         Work until `error <= max(tol, rtol * abs(value))`. The defaults are 1e-3 and 0.
     draws
-        Make this many draws from each component, in place of working to a tolerance.
+        Make this many draws from each component, in place of working to a tolerance. PyTorch and
+        JAX arrays then stay on their device, and the call suits `jax.jit`.
     method
         "auto" picks among exact sums, "quadrature" and variance-reduced "sampling". The papers'
         methods are "mc", plain Monte Carlo, and "approx", a closed form that can be 1 nat off.
     base
         The base of the logarithm: 2 gives bits. The default gives nats.
     rng
-        A seed or a `numpy.random.Generator`. One seed gives one result on any number of threads.
+        A seed, a NumPy or PyTorch generator, or a JAX key. One seed gives one result on any number
+        of threads. Without one, PyTorch tensors follow `torch.manual_seed`.
     executor
         A `concurrent.futures` executor or a Dask `Client` to run on, in place of local threads.
     progress
         Show a bar on standard error.
+
+    Returns
+    -------
+    Estimate
+        Of arrays, for a batch. With PyTorch or JAX parameters, its `value` has a gradient.
 
     Examples
     --------
@@ -47,7 +60,7 @@ def entropy(m: Any, **keywords: Unpack[Keywords]) -> Estimate:
     >>> round(h.value, 8), h.unit, h.converged
     (1.75576935, 'nat', True)
     """
-    return _measure(as_mixture(m, "m"), Options.of(**keywords), is_entropy=True)
+    return Decomposition(m, Options.of(**keywords), for_entropy=True).entropy()
 
 
 def information(m: Any, **keywords: Unpack[Keywords]) -> Estimate:
@@ -59,34 +72,99 @@ def information(m: Any, **keywords: Unpack[Keywords]) -> Estimate:
     >>> print(f"{em.information(em.smooth([-1, 1], 1.0), base=2):.4f}")
     0.4859
     """
-    return _measure(as_mixture(m, "m"), Options.of(**keywords), is_entropy=False)
+    return Decomposition(m, Options.of(**keywords)).information()
 
 
 def entropy_and_information(m: Stacked, **keywords: Unpack[Keywords]) -> tuple[Estimate, Estimate]:
     """Both from one integral. A relative tolerance refers to the information."""
-    options, host = Options.of(**keywords), m.on_host().flat()
-    found = find_information(host, options.goal)
-    return found.estimate(options, m, host.conditional_entropy()), found.estimate(options, m)
+    parts = Decomposition(m, Options.of(**keywords))
+    return parts.entropy(), parts.information()
 
 
 class Information(NamedTuple):
     """I(X;C) in nats for a flat batch, from which the other entropies follow."""
 
-    value: np.ndarray
-    error: np.ndarray
-    lower: np.ndarray
-    upper: np.ndarray
+    value: Array
+    error: Array
+    lower: Array
+    upper: Array
     method: str
 
-    def estimate(
-        self, options: Options, m: Stacked, origin: np.ndarray | float = 0.0, sign: int = 1
-    ) -> Estimate:
-        """The `Estimate` of origin + sign · I for the user's mixture `m`."""
-        rounding = 4 * _EPS * (np.abs(origin) + m.dimension * np.any(origin))
-        lower, upper = (origin + sign * bound for bound in (self.lower, self.upper)[::sign])
-        bounds = lower - rounding, upper + rounding
-        value = origin + sign * self.value
-        return options.estimate(value, self.error + rounding, bounds, self.method, m.masses)
+
+class Decomposition:
+    """h(X) = h(X|C) + I(X;C) and H(C) = H(C|X) + I(X;C), all from one integral.
+
+    A relative tolerance refers to the information, or with `for_entropy` to the entropy.
+    """
+
+    def __init__(self, model: Any, options: Options, *, for_entropy: bool = False) -> None:
+        if not isinstance(model, Stacked):
+            model = as_mixture(model, "m", read_values=not options.goal.draws)
+        self.m, self.options = model, options.following(model.masses)
+        self._live, goal = model.flat(), self.options.goal
+        self._tangent: Array | None = None
+        if is_foreign(model.masses) and goal.method == "approx":
+            self._held = self._live.map(detach)
+            self._found = _approximation(self._live)
+            self._tangent = tangent(self._found.value)
+        elif tensors.stays_on_device(goal, self._live):
+            self._held = self._live.map(detach)
+            self._found, self._tangent = _on_device(self._live, self._held, goal)
+        else:
+            self._held, self._tangent = self._live.on_host(), _gradient(self._live, goal)
+            origin = self._held.conditional_entropy() if for_entropy else None
+            self._found = find_information(self._held, goal, origin)
+            if goal.rtol and not for_entropy:  # one integral meets its goal or misses it for all
+                allowed: Any = goal.target(self._found.value)
+                self.options = replace(self.options, goal=replace(goal, tol=allowed))
+
+    def entropy(self) -> Estimate:
+        return self._estimate(Stacked.conditional_entropy, 1)
+
+    def information(self) -> Estimate:
+        return self._estimate(None, 1)
+
+    def conditional(self) -> Estimate:
+        return self._estimate(Stacked.conditional_entropy, 0)
+
+    def ambiguity(self) -> Estimate:
+        return self._estimate(Stacked.label_entropy, -1)
+
+    def _estimate(self, closed_form: Any, sign: int) -> Estimate:
+        """The `Estimate` of closed_form(m) + sign · I."""
+        value, error, *ends = (detach(x) * sign for x in self._found[:4])
+        origin = rounding = 0.0
+        if closed_form:
+            origin = closed_form(self._held)
+            rounding = 4 * _EPS * (abs(origin) + self.m.dimension)
+        moves = None if self._tangent is None else sign * self._tangent
+        if is_foreign(self.m.masses):
+            rounding = rounding + self._single_rounding()
+            if moves is not None and closed_form:
+                own = tangent(closed_form(self._live))
+                moves = own + moves if sign else own
+        lower, upper = ends[:: sign or 1]
+        lower, upper = origin + lower - rounding, origin + upper + rounding
+        if closed_form is not Stacked.conditional_entropy:
+            lower = lower.clip(0.0, None)
+        method = self._found.method if sign else "exact"
+        return self.options.estimate(
+            origin + value,
+            abs(error) + rounding,
+            (lower, upper),
+            method,
+            self.m.masses,
+            tangent=moves,
+        )
+
+    def _single_rounding(self) -> Array:
+        """What float32 has lost on the way, above all in factorising covariances."""
+        held, unit = self._held, rounding_unit(self.m.masses)
+        is_factorised = any(getattr(stack, "is_correlated", False) for stack in held.stacks)
+        if not unit or not (is_factorised or is_foreign(held.masses)):
+            return unit
+        loss = pairwise.rounding(held, held.conditional_entropy())
+        return loss if is_foreign(held.masses) else loss * unit / _EPS / 16
 
 
 def find_information(m: Stacked, goal: Goal, origin: np.ndarray | None = None) -> Information:
@@ -114,21 +192,41 @@ def find_information(m: Stacked, goal: Goal, origin: np.ndarray | None = None) -
         return Information(value, error + lost, lower, upper + lost, method)
 
 
-def _measure(m: Stacked, options: Options, is_entropy: bool) -> Estimate:
-    host = m.on_host().flat()
-    origin = host.conditional_entropy() if is_entropy else np.zeros(len(host.masses))
-    return find_information(host, options.goal, origin).estimate(options, m, origin)
-
-
-def _surprisal(at: Probe) -> np.ndarray:
+def _surprisal(at: Probe) -> Array:
     return -at.log_law
+
+
+def _gradient(m: Stacked, goal: Goal) -> Array | None:
+    """Zeros with the gradient of I(X;C), if one is tracked."""
+    if not tensors.tracks_gradients(m):
+        return None
+    known = tangent(m.conditional_entropy())
+    if m.size == 1:  # no information, whatever the parameters
+        return (
+            sum(0 * leaf.reshape((len(known), -1))[:, 0] for leaf in flatten([m])[2:]) + 0 * known
+        )
+    baseline = to_numpy(m.conditional_entropy())
+    return differentiate(Expectation(m, _surprisal, baseline=baseline, slope=-1), goal) - known
+
+
+def _on_device(m: Stacked, held: Stacked, goal: Goal) -> tuple[Information, Array | None]:
+    label = held.label_entropy()
+    nothing = namespace(label).zeros_like(label)
+    if m.size == 1:
+        return Information(nothing, nothing, nothing, nothing, "exact"), _gradient(m, goal)
+    value, error, moves = integrate_on_device(Expectation(m, _surprisal, slope=-1), goal)
+    known = m.conditional_entropy()
+    found = Information(value - detach(known), error, nothing, label, tensors.method_name(goal))
+    return found, moves - tangent(known)
 
 
 def _approximation(m: Stacked) -> Information:
     """The mixture paper's clipped closed form. Only the bounds say how far off it can be."""
-    from entromix._measures.bounds import bounds
-
-    lower, upper = information_interval(m, math.inf)
-    value = bounds(m).approximation - m.conditional_entropy()
-    error = np.maximum(value - lower, upper - value)
-    return Information(value, error, np.minimum(lower, value), np.maximum(upper, value), "approx")
+    closed, xp = bounds(m), namespace(m.masses)
+    value = closed.approximation - closed.conditional
+    if is_foreign(value):
+        lower, upper = (end - closed.conditional for end in (closed.lower, closed.upper))
+    else:
+        lower, upper = information_interval(m, math.inf)
+    error = xp.maximum(value - lower, upper - value)
+    return Information(value, error, xp.minimum(lower, value), xp.maximum(upper, value), "approx")

@@ -2,16 +2,17 @@
 
 import sys
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from entromix._arrays import Array, is_foreign, like
+from entromix._arrays import Array, is_foreign, like, namespace
 from entromix._checks import choice, count, non_negative
 from entromix._estimate import ConvergenceWarning, Estimate
 from entromix._integration import METHODS, Goal
 from entromix._progress import Progress
+from entromix._random import host_seed
 from entromix._units import Unit
 
 
@@ -60,42 +61,66 @@ class Options:
             )
         shown = keywords.get("progress", False)
         progress = shown if isinstance(shown, Progress) else Progress(bool(shown))
-        goal = Goal(tol * unit.nats, rtol, draws, method, keywords.get("rng"), executor, progress)
-        return cls(goal, unit)
+        rng = host_seed(keywords.get("rng"))
+        return cls(Goal(tol * unit.nats, rtol, draws, method, rng, executor, progress), unit)
+
+    def following(self, template: Array) -> "Options":
+        """The options for arrays like `template`: with no `rng`, PyTorch's own seed applies."""
+        if self.goal.rng is not None or not is_foreign(template):
+            return self
+        return replace(self, goal=replace(self.goal, rng=host_seed(None, template)))
 
     def estimate(
         self,
-        value: np.ndarray,
-        error: np.ndarray,
-        bounds: tuple[np.ndarray, np.ndarray],
+        value: Array,
+        error: Array,
+        bounds: tuple[Array, Array],
         method: str,
         template: Array,
         note: str = "",
+        *,
+        tangent: Array | None = None,
     ) -> Estimate:
         """The result for flat arrays (B,) in nats, given proven `bounds`.
 
         `template` is a mixture's `masses`: the result takes its batch shape and its kind of array.
+        `tangent` holds zeros whose gradient the value is to have.
         """
-        lower, upper = bounds
-        value = np.minimum(np.maximum(value, lower), upper)
+        xp, (lower, upper) = namespace(value), bounds
+        value = xp.minimum(xp.maximum(value, lower), upper)
         with np.errstate(invalid="ignore"):  # a value known to be infinite has no error
-            error = np.where(
-                lower == upper, 0.0, np.fmin(error, np.fmax(value - lower, upper - value))
+            error = xp.where(
+                lower == upper, 0.0, xp.fmin(error, xp.fmax(value - lower, upper - value))
             )
-        converged = error <= self.goal.target(value)
+            if is_foreign(template) and (eps := rounding_unit(template)):
+                error = error + eps * xp.where(xp.isfinite(value), xp.abs(value), 0.0)
+                lower = lower * (1 - eps * xp.sign(lower))
+                upper = upper * (1 + eps * xp.sign(upper))
+            converged = (error <= self.goal.tol) | (error <= self.goal.rtol * xp.abs(value))
         if self.goal.draws is None and self.goal.method != "approx" and not converged.all():
             note = note or (
                 f"The error is {error.max() / self.unit.nats:.2g}, and more work would exceed the "
                 "budget or the precision of floats. Raise tol, or fix the work with draws=."
             )
             warn(note)
+        if tangent is not None:
+            value = like(value, template)
+            value = value + namespace(value).where(abs(value) < np.inf, tangent, 0.0)
         numbers = [shaped(x / self.unit.nats, template) for x in (value, error, lower, upper)]
         return Estimate(*numbers, self.unit.name, method, shaped(converged, template), note)  # type: ignore[call-arg]
 
 
-def shaped(values: np.ndarray, template: Array) -> Array:
+def rounding_unit(template: Array) -> float:
+    """The relative error of a result like `template`, if it is narrower than float64; else 0."""
+    info = namespace(template).finfo(template.dtype)
+    return 0.0 if info.bits == 64 else 2 * float(info.eps)
+
+
+def shaped(values: Array, template: Array) -> Array:
     """Flat values (B,) in the batch shape and kind of `template` (..., K), or a Python scalar."""
     values = values.reshape(tuple(template.shape[:-1]))
+    if is_foreign(values):
+        return values
     if is_foreign(template):
         return like(values, template) > 0 if values.dtype == bool else like(values, template)
     return values if values.ndim else values.item()

@@ -22,6 +22,7 @@ from entromix._families import (
 from entromix._mixture import evaluate, parameters, records
 from entromix._mixture.join import join_stacks
 from entromix._mixture.stacked import Stacked
+from entromix._random import host_seed
 
 
 class Mixture(Stacked):
@@ -187,9 +188,8 @@ class Mixture(Stacked):
 
     def sample(self, n: int, *, rng: Any = None) -> Array:
         """n independent draws, (..., n, d), with no gradient."""
-        x = evaluate.sample(
-            self.on_host().flat(), count("n", n, least=0), np.random.default_rng(rng)
-        )
+        rng = np.random.default_rng(host_seed(rng, self.masses))
+        x = evaluate.sample(self.on_host().flat(), count("n", n, least=0), rng)
         x = x.reshape(*self.batch_shape, *x.shape[1:])
         return like(x, self.masses) if is_foreign(self.masses) else x
 
