@@ -1,7 +1,10 @@
 """The flags that commands share, so that each means the same everywhere."""
 
+import os
 import sys
-from typing import Annotated
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -23,6 +26,16 @@ Bar = Annotated[
         "--progress/--no-progress",
         help="Show a bar. The default does, for long runs in a terminal.",
     ),
+]
+Csv = Annotated[
+    str | None, Option(metavar="FILE", help="Write the table here; - for standard output.")
+]
+Plot = Annotated[
+    str | None, Option(metavar="FILE", help="Draw a picture here, as .png, .pdf or .svg.")
+]
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Run on the Dask cluster whose scheduler is at HOST:PORT."),
 ]
 
 Sigma = Annotated[float, Option(help="The standard deviation of the noise in each coordinate.")]
@@ -58,3 +71,38 @@ def bar(wanted: bool | None, label: str = "Integrating") -> Progress:
     if wanted is None:
         return Progress(sys.stderr.isatty(), label, delay=0.3)
     return Progress(wanted, label)
+
+
+@contextmanager
+def executor(scheduler: str | None) -> Iterator[Any]:
+    """The `executor=` for `--scheduler`: a connected Dask client, or None for this machine."""
+    if scheduler is None:
+        yield None
+        return
+    from entromix._cli.cluster import connected
+
+    with connected(scheduler) as client:
+        yield client
+
+
+def check_outputs(
+    inputs: Iterable[str], *, csv: str | None = None, plot: str | None = None, as_json: bool = False
+) -> None:
+    """Refuse, before any work, an output that cannot be written or would replace an input."""
+    if csv == "-" and as_json:
+        raise ValueError("--csv - and --json both want standard output; give --csv a file")
+    # With its value left out, the flag takes the next flag, or the first file of a glob.
+    if csv is not None and (csv.startswith("--") or csv.lower().endswith((".npy", ".npz", ".mat"))):
+        raise ValueError(f"--csv takes a file for the table, or -, but got {csv!r}")
+    if plot is not None:
+        from entromix.plot._canvas import file_format
+
+        file_format(plot)
+    taken = [path for path in inputs if os.path.isfile(path)]
+    for flag, path in ("--csv", csv), ("--plot", plot):
+        if path is None or path == "-":
+            continue
+        if os.path.isdir(path or ".") or not os.path.isdir(os.path.dirname(path) or "."):
+            raise ValueError(f"{flag} takes a file in a folder that exists, but got {path!r}")
+        if os.path.isfile(path) and any(os.path.samefile(path, other) for other in taken):
+            raise ValueError(f"{flag} {path} would overwrite the input; choose another file")
