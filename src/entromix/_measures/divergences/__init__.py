@@ -4,14 +4,12 @@ from typing import Any, Unpack
 
 from entromix._estimate import Estimate
 from entromix._measures.divergences.bounded import JS, TV
+from entromix._measures.divergences.chi_square import CHI2
 from entromix._measures.divergences.logarithmic import CROSS_ENTROPY, KL
-from entromix._measures.divergences.run import compare
+from entromix._measures.divergences.run import NO_UNIT, compare, relative_options
 from entromix._measures.options import Keywords, Options
-from entromix._units import Unit
 
-__all__ = ["cross_entropy", "js", "kl", "tv"]
-
-_NO_UNIT = Unit("", 1.0)
+__all__ = ["chi2", "cross_entropy", "js", "kl", "tv"]
 
 
 def kl(p: Any, q: Any, **keywords: Unpack[Keywords]) -> Estimate:
@@ -82,4 +80,22 @@ def tv(p: Any, q: Any, **keywords: Unpack[Keywords]) -> Estimate:
     >>> print(f"{em.tv(em.smooth([-1], 1.0), em.smooth([1], 1.0), tol=1e-6):.4f}")
     0.6827
     """
-    return compare(TV, p, q, Options.of(_NO_UNIT, **keywords))
+    return compare(TV, p, q, Options.of(NO_UNIT, **keywords))
+
+
+def chi2(p: Any, q: Any, **keywords: Unpack[Keywords]) -> Estimate:
+    """The χ² divergence χ²(p‖q) = ∫ (p − q)²/q.
+
+    Arguments are as for `tv`, but unless `tol` is given the defaults are `rtol=1e-3` and
+    `tol=1e-10`. The result is as for `kl`, and is also infinite if in some direction the tail of
+    q falls at least as fast as that of p².
+
+    Examples
+    --------
+    >>> import entromix as em
+    >>> print(f"{em.chi2(em.smooth([1], 1.0), em.smooth([0], 1.0)):.6f}")  # e − 1
+    1.718282
+    >>> em.chi2(em.smooth([0], 2.0), em.smooth([0], 1.0)).value
+    inf
+    """
+    return compare(CHI2, p, q, relative_options(keywords))

@@ -22,8 +22,7 @@ def _evaluate(
     origin: np.ndarray,
 ) -> Found:
     if goal.method == "approx":
-        lower, upper = interval(Limits(pair, math.inf))
-        return Found((lower + upper) / 2, (upper - lower) / 2, lower, upper, "approx")
+        return Found.between(*interval(Limits(pair, math.inf)))
     values, errors, method, spent = integrate(expectation(pair.p, pair.q), goal)
     # A sentinel speaks only of what a rule may have missed between its nodes.
     error = errors.max(axis=0) if "quadrature" in method else errors[0]

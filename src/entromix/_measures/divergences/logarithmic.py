@@ -10,24 +10,22 @@ import numpy as np
 
 from entromix import _pairs
 from entromix._arrays import logsumexp, weighted_sum
-from entromix._integration import Draws, Expectation, Goal, Probe, integrate
+from entromix._integration import Draws, Expectation, Goal, Probe
 from entromix._kernels import Points, worth_compiling
 from entromix._measures.divergences import bounds, integrands
 from entromix._measures.divergences.bounds import Limits
 from entromix._measures.divergences.pair import Pair
 from entromix._measures.divergences.run import Divergence, Found
-from entromix._measures.divergences.supports import UNBOUNDED, compare_supports, holds
-from entromix._measures.divergences.tailored import Tailored
+from entromix._measures.divergences.supports import OUTSIDE, UNBOUNDED, compare_supports, holds
+from entromix._measures.divergences.tailored import Tailored, integrate_sharp
 from entromix._measures.entropy import find_information
 from entromix._mixture.stacked import Stacked
 from entromix._pairs.table import log_peak
 
-OUTSIDE = "p has mass outside the support of q"
-
 _SURVEY_CYCLES = 2e9
 _LEAST_SURPRISE = 4.0
 _ORDINARY = 4.0  # nats by which a component may lie above the median and still be no outlier
-_SINGLE_PRECISION_NATS = 100.0
+_FAR = 40.0  # nats of −ln q, past which it rounds badly in float32 and may bend sharply
 
 
 @dataclass(frozen=True)
@@ -66,14 +64,15 @@ def _evaluate(is_kl: bool, pair: Pair, goal: Goal, origin: np.ndarray) -> Found:
         problem = (integrands.kl if is_kl else integrands.cross_entropy)(p, pair.q)
         guarded = _guarded(problem, surveyed, ceilings, goal, is_kl)
         baseline = guarded.baseline
-        (value,), (error,), method, spent = integrate(
-            replace(guarded, origin=origin + baseline), goal
+        is_sharp = pair.q.size > 1 and guarded.coarsest < np.inf
+        (value,), (error,), method, spent = integrate_sharp(
+            replace(guarded, origin=origin + baseline), goal, is_sharp
         )
         value = value + baseline
     limits = Limits(pair, spent / 2, is_covered=True, ceilings=ceilings)
     lower, upper = limits.kl() if is_kl else limits.cross_entropy()
     if is_approximate:  # it need not lie within the bounds, and may not exist
-        middle = np.where(np.isfinite(upper), (lower + upper) / 2, lower)
+        middle = Found.between(lower, upper).value
         value = np.where(np.isfinite(value), np.maximum(value, 0 if is_kl else -np.inf), middle)
         error = np.maximum(value - lower, upper - value)
         lower, upper = np.minimum(lower, value), np.maximum(upper, value)
@@ -120,19 +119,21 @@ def _guarded(
         surprise=surprise,
         tail=problem.tail / (1 + 10 * size),
         # Far from every term, a logarithm is large, and so is its rounding.
-        coarsest=np.inf if size < _SINGLE_PRECISION_NATS else 1e-4 / size,
+        coarsest=np.inf if size < _FAR else 1e-4 / size,
     )
 
 
 def _usual_surprisal(p: Stacked, q: Stacked) -> np.ndarray:
-    """A low guess (B, K) at −ln q under each component of p."""
+    """A guess (B, K) at −ln q under each component of p."""
     is_smooth = (holds(q, UNBOUNDED) == holds(q, object)).all()
     if is_smooth and all(stack.moments() for stack in p.stacks):
         x = bounds.component_means(p)
         work = p.masses.size * sum(terms.cost for terms in q.terms())
         density = q.density(accuracy=0.1, compiled=worth_compiling(work))
         with np.errstate(over="ignore"):
-            return -density.log_total(Points(np.zeros_like(x[:, 0]), x.mT, np.arange(len(x))))
+            centres = density.log_total(Points(np.zeros_like(x[:, 0]), x.mT, np.arange(len(x))))
+        # Away from the centre, q is expected to fall as the component itself does.
+        return p.gather(lambda stack: stack.entropy() + log_peak(stack)) - centres
     # Beside an edge, the centre says nothing of the rest.
     peak = logsumexp(q.log_masses + q.gather(log_peak))[:, None]
     with np.errstate(over="ignore", invalid="ignore"):

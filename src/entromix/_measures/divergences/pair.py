@@ -35,6 +35,11 @@ class Matching(NamedTuple):
     def total(self, values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values, self.starts)
 
+    def log_ratio(self) -> np.ndarray:
+        """A bound (B,) on ln(p/q), which is finite if q lists every component of p."""
+        ratios = self.log_p - np.where(self.log_p > -np.inf, self.log_q, 0.0)
+        return np.maximum.reduceat(ratios, self.starts)
+
 
 @dataclass(frozen=True, eq=False)
 class Pair:
@@ -93,10 +98,16 @@ class Pair:
 
     def reduced(self) -> "Pair":
         """Without duplicates or directions in which all components agree, and in spatial order."""
-        p, q = distinct(self.p), distinct(self.q)
+        p, q = merged(self.p), merged(self.q)
         if p.dimension > 1:
             p, q = _essential(p, q)
         return Pair(arranged(p), arranged(q))
+
+
+def merged(m: Stacked) -> Stacked:
+    """`distinct`, but a weight that only its logarithm can hold still counts."""
+    masses = np.where(m.log_masses > -np.inf, np.maximum(m.masses, 1e-300), 0.0)
+    return distinct(replace(m, masses=masses))
 
 
 def _component_labels(stacks: tuple[Any, ...]) -> list[np.ndarray]:
@@ -148,7 +159,7 @@ def _essential(p: Stacked, q: Stacked) -> tuple[Stacked, Stacked]:
     if all(isinstance(stack, Gaussian) for stack in stacks):
         if is_one_family and all((stack.scale == first.scale[:, :1]).all() for stack in stacks):
             loc = np.concatenate([stack.loc for stack in stacks], axis=1)
-            both = _essential_stack(replace(first.map(lambda a: a[:, :1]), loc=loc))
+            both = essential_stack(replace(first.map(lambda a: a[:, :1]), loc=loc))
         elif any(stack.is_correlated for stack in stacks):
             both = (
                 _differing_directions(stacks) if p.size + q.size < _MOST_WHITENED / d**2 else None
@@ -172,7 +183,7 @@ def _essential(p: Stacked, q: Stacked) -> tuple[Stacked, Stacked]:
     return p, q
 
 
-def _essential_stack(*stacks: Any) -> Any:
+def essential_stack(*stacks: Any) -> Any:
     """`essential` with equal weights, since even a light component can dominate a divergence."""
     size = sum(stack.size for stack in stacks)
     masses = np.full((stacks[0].shape[0], size), 1 / size)
@@ -182,7 +193,7 @@ def _essential_stack(*stacks: Any) -> Any:
 
 def _differing_directions(stacks: tuple[Any, ...]) -> CorrelatedGaussian | None:
     """All the Gaussians, in the subspace in which they differ, if that is a smaller one."""
-    white = _essential_stack(*stacks)
+    white = essential_stack(*stacks)
     if not isinstance(white, CorrelatedGaussian):
         return None
     (batch, _, d), cov = white.shape, white.cov

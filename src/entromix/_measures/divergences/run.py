@@ -10,10 +10,13 @@ from entromix._estimate import Estimate
 from entromix._integration import Expectation, Goal
 from entromix._measures.divergences.pair import Pair
 from entromix._measures.divergences.supports import Verdict
-from entromix._measures.options import Options, warn
+from entromix._measures.options import Keywords, Options
 from entromix._mixture import as_mixture
 from entromix._mixture.stacked import Stacked
 from entromix._parallel import serial_blas
+from entromix._units import Unit
+
+NO_UNIT = Unit("", 1.0)
 
 _UNDECIDED_DRAWS = 2**17
 
@@ -27,6 +30,13 @@ class Found(NamedTuple):
     upper: np.ndarray
     method: str
     note: str = ""
+
+    @classmethod
+    def between(cls, lower: np.ndarray, upper: np.ndarray) -> "Found":
+        """What the bounds alone can say."""
+        value = np.where(upper < np.inf, (lower + upper) / 2, lower)
+        with np.errstate(invalid="ignore"):
+            return cls(value, upper - value, lower, upper, "approx")
 
 
 @dataclass(frozen=True)
@@ -43,45 +53,56 @@ class Divergence:
     """Whether it is h(p) plus a divergence, so that it is not 0 at q = p."""
 
 
+def relative_options(keywords: Keywords) -> Options:
+    """Options for a measure with no natural scale: three digits, unless `tol` is given."""
+    relative: Keywords = {} if "tol" in keywords else {"tol": 1e-10, "rtol": 1e-3}
+    return Options.of(NO_UNIT, **(relative | keywords))
+
+
 def compare(measure: Divergence, p: Any, q: Any, options: Options) -> Estimate:
     pair, template = Pair.of(as_mixture(p, "p"), as_mixture(q, "q"))
+    options = options.following(template)
     size = (pair.p.size + pair.q.size) * pair.p.dimension
     with serial_blas(size > 256), options.goal.progress:
-        found = _find(measure, pair, options.goal)
-    note, is_open = found.note, ~np.isfinite(found.error)
-    if is_open.any() and note and (options.goal.draws or options.goal.method == "approx"):
-        warn(note)
+        found = _find(measure, pair, options)
     bounds = found.lower, found.upper
-    return options.estimate(found.value, found.error, bounds, found.method, template, note)
+    return options.estimate(found.value, found.error, bounds, found.method, template, found.note)
 
 
-def _find(measure: Divergence, pair: Pair, goal: Goal) -> Found:
-    numbers, methods, notes = np.zeros((4, pair.count)), [], []
-    is_open = np.full(pair.count, measure.includes_entropy) | ~pair.is_identical()
-    verdict = np.full(pair.count, Verdict.FINITE)
-    if measure.screen and is_open.any():
-        verdict[is_open], reason = measure.screen(pair.entries(is_open))
-        if (is_infinite := verdict == Verdict.INFINITE).any():
-            numbers[:, is_infinite] = [[np.inf], [0], [np.inf], [np.inf]]
-            notes.append(f"{_which(is_infinite)}Infinite: {reason}.")
+def _find(measure: Divergence, pair: Pair, options: Options) -> Found:
+    numbers = np.zeros((4, pair.count))
+    is_open = np.ones(pair.count, bool) if measure.includes_entropy else ~pair.is_identical()
+    found = Found(*numbers, "exact")  # type: ignore[call-arg]
+    if is_open.any():
+        found = _screened(measure, pair.entries(is_open), options.goal, options.unit)
+        numbers[:, is_open] = found[:4]
+    return Found(*numbers, found.method, found.note)  # type: ignore[call-arg]
+
+
+def _screened(measure: Divergence, given: Pair, goal: Goal, unit: Unit) -> Found:
+    """Sort the pairs into the infinite, the finite and the undecided, and evaluate the last two."""
+    pair = given if goal.method == "mc" else given.reduced()
+    origin = np.zeros(pair.count)
+    if measure.includes_entropy:  # that of the directions dropped, and of the change of units
+        origin = given.p.conditional_entropy() - pair.p.conditional_entropy()
+    verdict, reason = measure.screen(pair) if measure.screen else (np.zeros(pair.count), "")
+    numbers, methods, notes = np.full((4, pair.count), np.inf), [], []
+    if (is_infinite := verdict == Verdict.INFINITE).any():
+        notes.append(f"Infinite{_which(is_infinite)}: {reason}.")
     for kind in (Verdict.FINITE, Verdict.UNDECIDED):
-        if not (chosen := is_open & (verdict == kind)).any():
+        if not (chosen := verdict == kind).any():
             continue
-        given = pair.entries(chosen)
-        reduced = given if goal.method == "mc" else given.reduced()
-        origin = np.zeros(given.count)
-        if measure.includes_entropy:  # that of the directions dropped, and of the change of units
-            origin = given.p.conditional_entropy() - reduced.p.conditional_entropy()
+        some = pair.entries(chosen)
         if kind == Verdict.FINITE:
-            found = measure.evaluate(reduced, goal, origin)
+            found = measure.evaluate(some, goal, origin[chosen])
         else:
-            found = _undecided(measure.evaluate(reduced, _modest(goal, reduced), origin), chosen)
+            found = measure.evaluate(some, _modest(goal, some), origin[chosen])
+            found = _undecided(found, chosen, unit)
         numbers[:, chosen] = found[:4]
         methods.append(found.method)
         notes.append(found.note)
-    value, error, lower, upper = numbers
     method = " and ".join(dict.fromkeys(methods)) or "exact"
-    return Found(value, error, lower, upper, method, " ".join(filter(None, notes)))
+    return Found(*numbers, method, " ".join(filter(None, notes)))  # type: ignore[call-arg]
 
 
 def _modest(goal: Goal, pair: Pair) -> Goal:
@@ -91,15 +112,14 @@ def _modest(goal: Goal, pair: Pair) -> Goal:
     return replace(goal, draws=max(4, _UNDECIDED_DRAWS // (pair.p.size * min(pair.count, 64))))
 
 
-def _undecided(found: Found, chosen: np.ndarray) -> Found:
+def _undecided(found: Found, chosen: np.ndarray, unit: Unit) -> Found:
     note = (
-        f"{_which(chosen)}The parameters do not show whether this is finite, so no error is "
-        f"vouched for. If the draws missed nothing, it is {found.error.max():.2g}. A Laplace "
-        "component in q that is wider than all of p would settle it for built-in families."
+        f"The parameters do not show whether this is finite{_which(chosen)}. If the draws missed "
+        f"nothing, the error is {found.error.max() / unit.nats:.2g}. js and tv are always finite."
     )
     endless = np.full(len(found.value), np.inf)
     return Found(found.value, endless, found.lower, endless, found.method, note)
 
 
 def _which(chosen: np.ndarray) -> str:
-    return "" if chosen.all() else f"For {chosen.sum()} of the {len(chosen)} pairs: "
+    return "" if chosen.all() else f" for {chosen.sum()} of the pairs"

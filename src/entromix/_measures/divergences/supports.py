@@ -7,7 +7,8 @@ import numpy as np
 
 from entromix import _pairs
 from entromix._families import Ball, Box, Custom, Gaussian, Laplace, Polytopes
-from entromix._kernels import Points
+from entromix._kernels import Points, worth_compiling
+from entromix._measures.divergences import solids
 from entromix._measures.divergences.integrands import NOWHERE
 from entromix._measures.divergences.pair import Pair
 from entromix._mixture.evaluate import sample
@@ -16,6 +17,7 @@ from entromix._pairs.sets import hull
 
 UNBOUNDED = (Gaussian, Laplace)
 BOUNDED = (Box, Ball, Polytopes)
+OUTSIDE = "p has mass outside the support of q"
 
 _TILE_ELEMENTS = 2**20
 _MOST_COMPARISONS = 2**30
@@ -28,6 +30,9 @@ class Verdict(IntEnum):
     FINITE = 0
     UNDECIDED = 1
     INFINITE = 2
+
+
+_FROM_COVER = {True: Verdict.FINITE, None: Verdict.UNDECIDED, False: Verdict.INFINITE}
 
 
 def holds(m: Stacked, kinds: Any) -> np.ndarray:
@@ -46,9 +51,7 @@ def compare_supports(pair: Pair) -> np.ndarray:
     verdict = np.where(is_everywhere & p_is_known, Verdict.FINITE, Verdict.UNDECIDED)
     verdict[holds(p, UNBOUNDED).any(axis=1) & q_is_known & ~is_everywhere] = Verdict.INFINITE
     if (verdict == Verdict.UNDECIDED).any():
-        found = pair.matching
-        is_own = (found.log_p > -np.inf) & (found.log_q == -np.inf)
-        verdict[found.total(is_own.astype(np.intp)) == 0] = Verdict.FINITE
+        verdict[pair.matching.log_ratio() < np.inf] = Verdict.FINITE
     if (doubtful := (verdict == Verdict.UNDECIDED) & ~is_everywhere).any():
         verdict[doubtful] = _by_witness(pair.entries(doubtful))
     if (doubtful := (verdict == Verdict.UNDECIDED) & p_is_known & q_is_known).any():
@@ -56,15 +59,19 @@ def compare_supports(pair: Pair) -> np.ndarray:
     return verdict
 
 
+def probed(law: Stacked, mixtures: tuple[Stacked, ...], draws: int) -> list[np.ndarray]:
+    """The log density (B, n) of each of `mixtures` at a few fixed draws from each `law`."""
+    count = len(law.masses)
+    x = sample(law, max(32, draws // count), np.random.default_rng(0))
+    points = Points(np.zeros_like(x[:, 0]), x.mT, np.arange(count))
+    compiled = worth_compiling(x.size * law.size / 10)
+    with np.errstate(over="ignore"):
+        return [m.density(accuracy=1e-9, compiled=compiled).log_total(points) for m in mixtures]
+
+
 def _by_witness(pair: Pair) -> np.ndarray:
     """A draw from p at which q vanishes settles it."""
-    draws = max(16, _WITNESSES // pair.count)
-    x = sample(pair.p, draws, np.random.default_rng(0))
-    points = Points(np.zeros_like(x[:, 0]), x.mT, np.arange(pair.count))
-    with np.errstate(over="ignore"):
-        log_p, log_q = (
-            m.density(accuracy=0, compiled=False).log_total(points) for m in (pair.p, pair.q)
-        )
+    log_p, log_q = probed(pair.p, (pair.p, pair.q), _WITNESSES)
     is_outside = ((log_q < NOWHERE) & (log_p > NOWHERE)).any(axis=1)
     return np.where(is_outside, Verdict.INFINITE, Verdict.UNDECIDED)
 
@@ -84,6 +91,11 @@ def _by_geometry(pair: Pair) -> np.ndarray:
         rest = pair.entries(doubtful)
         outer = _box_cover(rest.p, holds(rest.p, boxes), rest.q, holds(rest.q, BOUNDED))
         verdict[doubtful] = np.maximum(outer, Verdict.UNDECIDED)
+    if any(isinstance(stack, Ball | Polytopes) for stack in (*p.stacks, *q.stacks)):
+        for entry in np.flatnonzero(verdict == Verdict.UNDECIDED):
+            inner = solids.listed(p, loose[entry], entry)
+            covered = solids.is_covered(inner, solids.listed(q, holds(q, BOUNDED)[entry], entry))
+            verdict[entry] = _FROM_COVER[covered]
     return verdict
 
 
