@@ -77,6 +77,8 @@ def _allowance(problem: Expectation, goal: Goal) -> float:
         return budget
     tolerance = max(goal.tol, goal.rtol * 0.1)
     draws = 40 / tolerance * max(1, 1e-4 / tolerance) ** 0.5
+    if isinstance(problem, Labelled):  # each bit adds variance
+        draws *= 1 + len(problem.bits) / 2
     return min(budget, max(_INSTANT, problem.count * draws * problem.cost))
 
 

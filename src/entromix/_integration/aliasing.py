@@ -26,8 +26,8 @@ def step_for(error: float, diameter: float) -> tuple[float, float]:
 
     Lengths are in standard deviations; no two centres are more than `diameter` apart.
     """
-    errors = _worst_errors()[min(_DISTANCES.searchsorted(diameter), len(_DISTANCES) - 1)]
-    best = min(np.count_nonzero(errors > error), len(_STEPS) - 1)
+    errors = _worst_errors()[min(int(_DISTANCES.searchsorted(diameter)), len(_DISTANCES) - 1)]
+    best = min(int(np.sum(errors > error)), len(_STEPS) - 1)
     return float(_STEPS[best]), float(errors[best])
 
 

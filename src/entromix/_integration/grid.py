@@ -73,7 +73,7 @@ class Grid:
         blur = _EPS * (loc.max() + radius * width.max())
         if not blur < min(0.1 * share + 100 * _EPS, 1e-3):
             raise Unresolvable
-        dtype = np.dtype(np.float32 if share > 3e-5 else np.float64)
+        dtype = np.float32 if share > 3e-5 else np.float64
         rounding = 32 * float(np.finfo(dtype).eps)
         self.error = entropies * (d * alias + 0.15 * share + blur + rounding)
 
@@ -81,7 +81,7 @@ class Grid:
         centre, width = (x.reshape(-1, d) / step for x in (loc, width))
         reach = radius * width
         centre -= np.minimum((centre - reach).min(axis=0), 0)
-        prices = tiling.Prices(1 + len(bits), dtype.itemsize)
+        prices = tiling.Prices(1 + len(bits), np.dtype(dtype).itemsize)
         extent = ((centre + reach).max(axis=0) + 1).tolist()
         shape, least = tiling.best_shape(
             extent, reach.max(axis=0).tolist(), problem.count, len(centre), prices
@@ -93,7 +93,7 @@ class Grid:
         else:
             tiles = tiling.cover(centre[kept], reach[kept], np.flatnonzero(kept) // law.size, shape)
             tiles = tiles._replace(members=np.flatnonzero(kept)[tiles.members])
-        self.costs = tiles.count * prices.per_member(shape) + prices.per_tile(shape)
+        self.costs = tiles.size * prices.per_member(shape) + prices.per_tile(shape)
         self.cycles = _SETUP_CYCLES + float(self.costs.sum())
 
         peak = law.masses.ravel() / np.prod(math.sqrt(2 * math.pi) * width, axis=1)
@@ -136,7 +136,7 @@ def _in_finest_units(problem: Expectation) -> tuple[np.ndarray, np.ndarray, np.n
 
 def _sum_tiles(lattice: _Lattice, task: slice) -> np.ndarray:
     """Each tile's mass, and its sums of mass · f, as (1 + Q, T)."""
-    counts, shape, sums = lattice.tiles.count, lattice.shape, len(lattice.heights)
+    counts, shape, sums = lattice.tiles.size, lattice.shape, len(lattice.heights)
     half = len(shape) // 2
     per_member = sums * math.prod(shape[:half]) + math.prod(shape[half:])
     parts, start = [], task.start
@@ -158,7 +158,7 @@ def _sum_tiles(lattice: _Lattice, task: slice) -> np.ndarray:
 def _masses(lattice: _Lattice, block: slice, rank: np.ndarray) -> np.ndarray:
     """What the members numbered `rank` put on each node of some tiles, (1 + S, T, nodes)."""
     tiles, dtype = lattice.tiles, lattice.heights.dtype
-    is_member = rank < tiles.count[block, None]
+    is_member = rank < tiles.size[block, None]
     members = tiles.members[tiles.start[block, None] + rank * is_member]
     gap = (tiles.corner[block, None] - lattice.centre[members]).astype(dtype)
     gain = lattice.gain[members].astype(dtype)
@@ -192,7 +192,7 @@ def _apply_rule(lattice: _Lattice, owner: np.ndarray, masses: np.ndarray) -> np.
     mass = masses[0].astype(np.float64)
     total = np.maximum(masses[0], 1e-30)
     nowhere = Points(np.zeros((len(owner), 0)), np.zeros((len(owner), 0, mass.shape[1])), owner)
-    probe = Nodes(nowhere, (), np.divide(masses[1:], total, out=masses[1:]))
+    probe = Nodes(nowhere, (), np.multiply(masses[1:], 1 / total, order="C"))
     probe.log_law = np.log(total) - lattice.log_cell[owner, None]
     values = lattice.problem.integrand(probe).reshape(-1, *mass.shape)
     return np.vstack([mass.sum(axis=1), np.vecdot(values, mass)])

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-_SIDES = {1: (32, 256), 2: (16, 32, 64, 160), 3: (8, 16, 32), 4: (6, 9, 14)}
+_SIDES = {1: (32, 256), 2: (16, 32, 64, 192), 3: (8, 16, 32), 4: (6, 9, 14)}
+_LISTING_CYCLES = 2e6
 
 
 class Tiles(NamedTuple):
@@ -14,7 +15,7 @@ class Tiles(NamedTuple):
     owner: np.ndarray  # (T,) the mixture in the batch
     corner: np.ndarray  # (T, d) the first node
     start: np.ndarray  # (T,) where the tile's members begin in `members`
-    count: np.ndarray  # (T,)
+    size: np.ndarray  # (T,) how many members it has
     members: np.ndarray  # components, numbered through the whole batch
 
 
@@ -31,7 +32,7 @@ class Prices(NamedTuple):
         return 250 + self.itemsize * (2.5 * sum(shape) + 0.6 * factors + products)
 
     def per_tile(self, shape: tuple[int, ...]) -> float:
-        return math.prod(shape) * (30 + 6 * self.itemsize * (self.sums - 1))
+        return math.prod(shape) * (30 + 2.5 * self.itemsize * (self.sums - 1))
 
 
 def best_shape(
@@ -47,7 +48,8 @@ def best_shape(
         )
         members = components * touched * prices.per_member(shape)
         tiles = min(batch * math.prod(counts), components * touched)
-        options.append((members + tiles * prices.per_tile(shape), shape, members / 2))
+        listing = _LISTING_CYCLES * (batch * math.prod(counts) > 1)
+        options.append((listing + members + tiles * prices.per_tile(shape), shape, members / 2))
     return min(options)[1:]
 
 
