@@ -8,7 +8,7 @@ import pytest
 import entromix
 
 LAYERS = [
-    {"_arrays", "_units", "_progress", "_parallel"},
+    {"_arrays", "_units", "_progress", "_output", "_parallel"},
     {"_checks", "_estimate"},
     {"_kernels"},
     {"_families"},

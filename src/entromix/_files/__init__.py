@@ -2,9 +2,8 @@
 
 from entromix._files.labels import read_labels
 from entromix._files.mixture import read_mixture
-from entromix._files.source import printable
 from entromix._files.table import Table, read_arrays, read_table
-from entromix._files.write import atomic_output, write_csv
+from entromix._output import atomic_output, printable, write_csv
 
 __all__ = [
     "Table",

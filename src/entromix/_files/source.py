@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Literal
 
-FilePath = str | os.PathLike[str]
+from entromix._output import FilePath, printable
+
 Format = Literal["text", "npy", "npz", "mat"]
 
 PICKLE = (
@@ -98,15 +99,6 @@ def _format(stream: IO[bytes], suffix: str) -> Format:
     if b"\0" in start and json.detect_encoding(start) == "utf-8" and b"\n" not in start:
         raise ValueError("is not text, .npy, .npz or .mat; save it as one of these")
     return "text"
-
-
-def printable(text: str) -> str:
-    r"""Escape line breaks and control codes, so that users' text stays text in a terminal.
-
-    >>> print(printable("a\x1b[31m\nb"))
-    a\x1b[31m\nb
-    """
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:

@@ -1,8 +1,9 @@
-"""Output files that are either complete or untouched."""
+"""Output files that are either complete or untouched, in which users' text stays text."""
 
 import csv
 import io
 import os
+import re
 import secrets
 import shutil
 import sys
@@ -11,8 +12,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from entromix._files.cells import number
-from entromix._files.source import FilePath, printable
+FilePath = str | os.PathLike[str]
+
+_SIGNED_NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+
+def printable(text: str) -> str:
+    r"""Escape line breaks and control codes, so that users' text stays text in a terminal.
+
+    >>> print(printable("a\x1b[31m\nb"))
+    a\x1b[31m\nb
+    """
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 @contextmanager
@@ -68,4 +79,4 @@ def _as_text(cell: object) -> object:
         return cell
     text = printable(str(cell))
     formula = text.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{text}" if formula and not isinstance(number(text, "."), float) else text
+    return f"'{text}" if formula and not _SIGNED_NUMBER.fullmatch(text) else text
