@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from entromix._files import atomic_output, printable
+from entromix._output import atomic_output, printable
 
 FORMATS = ("png", "pdf", "svg", "eps", "ps", "jpg", "jpeg", "tif", "tiff", "webp")
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}

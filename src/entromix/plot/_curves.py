@@ -184,30 +184,35 @@ def draw_estimates(
     name: object,
     colour: Any = None,
     dashes: str = "-",
+    bounds: tuple[Any, Any] = (-np.inf, np.inf),
 ) -> Any:
-    """A line in its error band, with gaps where it is not finite. Returns its colour."""
-    value, error = (np.where(np.isfinite(a), a, np.nan) for a in (value, error))
+    """A line in its error band, which stops at `bounds`. Returns its colour."""
+    value = np.where(np.isfinite(value), value, np.nan)  # a gap in the line
     marker = "o" if len(x) <= _MOST_MARKERS else ""
     (line,) = ax.plot(
         x, value, color=colour, linestyle=dashes, marker=marker, markersize=3, label=entry(name)
     )
     colour = line.get_color()
+    below, above = (
+        np.minimum(error, gap.clip(0)) for gap in (value - bounds[0], bounds[1] - value)
+    )
     if len(x) == 1:
-        ax.errorbar(x, value, error, color=colour, capsize=3)
+        ax.errorbar(x, value, [below, above], color=colour, capsize=3)
     else:
-        ax.fill_between(x, value - error, value + error, color=colour, alpha=0.3, linewidth=0)
+        ax.fill_between(x, value - below, value + above, color=colour, alpha=0.3, linewidth=0)
     return colour
 
 
 def _draw_bounded(ax: Axes, curve: _Curve, label: str | None) -> None:
     name = "estimate ± error" if label is None else label
-    colour = draw_estimates(ax, curve.x, curve.value, curve.error, name)
+    bounds = curve.lower, curve.upper
+    colour = draw_estimates(ax, curve.x, curve.value, curve.error, name, bounds=bounds)
     style = {"color": colour, "label": "bounds" if label is None else entry(None)}
     if len(curve.x) == 1:
-        ax.vlines(curve.x, curve.lower, curve.upper, alpha=0.2, linewidth=10, **style)
+        ax.vlines(curve.x, *bounds, alpha=0.2, linewidth=10, **style)
         return
-    ax.fill_between(curve.x, curve.lower, curve.upper, alpha=0.12, linewidth=0, **style)
-    for bound in (curve.lower, curve.upper):  # each shows even where the other is infinite
+    ax.fill_between(curve.x, *bounds, alpha=0.12, linewidth=0, **style)
+    for bound in bounds:  # each shows even where the other is infinite
         ax.plot(curve.x, bound, color=colour, alpha=0.5, linewidth=0.6)
 
 
