@@ -215,6 +215,7 @@ def test_tensors_come_back_as_tensors_or_are_refused():
     found = rate(points, snr_db=[5.0], bits=torch.tensor(qam(16).bits))
     assert found.gmi.value.dtype == torch.float64
     assert found.gmi.value.item() == pytest.approx(1.93157, abs=5e-6)
+    assert rate(points.to(torch.complex64), snr_db=5).mi.converged
     with pytest.raises(ValueError, match="sigma tracks gradients"):
         rate(points, sigma=torch.ones((), requires_grad=True))
     with pytest.raises(ValueError, match="points tracks gradients"):

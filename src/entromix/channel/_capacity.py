@@ -11,7 +11,7 @@ from entromix._checks import non_negative
 from entromix._integration import Goal, aliasing, tiling
 from entromix._measures.options import Keywords, warn
 from entromix.channel._alphabet import Alphabet
-from entromix.channel._rate import Rates, kind_of, noise_levels, options_for, sweep
+from entromix.channel._rate import Rates, kind_of, noise_levels, options_for, sweep, usual_tolerance
 
 _MOST_TRANSITIONS = 2**24
 _SAMPLED_TRANSITIONS = 2**22
@@ -55,7 +55,7 @@ def blahut_arimoto(
     (array([0.125, 0.375, 0.375, 0.125]), 3.0)
     """
     uniform = Alphabet.of(points, None, bits)
-    options = options_for(uniform, keywords, 1e-4)
+    options = options_for(keywords, 1e-4)
     level = noise_levels(uniform, None, sigma)[1]
     if level.ndim:
         raise ValueError("sigma must be one number here; call once for each noise level.")
@@ -75,7 +75,8 @@ def blahut_arimoto(
     if gap > max(options.goal.tol, options.goal.rtol):
         warn(f"Blahut–Arimoto ran out of work at a gap of {gap / options.unit.nats:.2g}.")
     best, kind = uniform.with_masses(masses), kind_of(points)
-    rates = sweep(best, *noise_levels(best, None, level), options_for(best, keywords), kind)
+    final = options_for(keywords, usual_tolerance(best, keywords, kind))
+    rates = sweep(best, *noise_levels(best, None, level), final, kind)
     return Capacity(like(masses, kind), rates, float(masses @ energy), gap / options.unit.nats)
 
 

@@ -78,7 +78,8 @@ def rate(
         The base of the logarithm. The default, 2, gives bits; `math.e` or None gives nats.
     tol
         The error allowed. The default is 1e-6 where the points have at most two dimensions or
-        are a product of such sets, 1e-3 otherwise, and 1e-3 a symbol for codes of over 256 words.
+        are a product of such sets (1e-4 for float32 tensors), 2e-3 for each message bit of a code
+        with over 256 words, and otherwise 1e-3.
     rtol, draws, method, rng, executor, progress
         As for `entromix.entropy`.
 
@@ -94,7 +95,8 @@ def rate(
     source = as_source(points, probabilities, bits, words)
     levels = noise_levels(source, snr_db, sigma)
     kind = kind_of(points, probabilities, snr_db, sigma)
-    return sweep(source, *levels, options_for(source, keywords), kind)
+    options = options_for(keywords, usual_tolerance(source, keywords, kind))
+    return sweep(source, *levels, options, kind)
 
 
 def as_source(points: Any, probabilities: Any, bits: Any, words: int | None = None) -> Source:
@@ -118,12 +120,18 @@ def is_planar(source: Source, keywords: Keywords) -> bool:
     )
 
 
-def options_for(source: Source, keywords: Keywords, tol: float | None = None) -> Options:
-    """The checked keywords: bits by default, and `tol` or else the tolerance that suits a rate."""
-    if tol is None:
-        is_long = isinstance(source, Codebook) and source.code.rank > 8
-        tol = 1e-6 if is_planar(source, keywords) else 1e-3 * (source.dimension if is_long else 1)
+def options_for(keywords: Keywords, tol: float) -> Options:
+    """The checked keywords, with bits and `tol` as defaults."""
     return Options.of(**(Keywords(base=2, tol=tol) | keywords))
+
+
+def usual_tolerance(source: Source, keywords: Keywords, kind: Array) -> float:
+    """The accuracy of a rate that is quick to reach, and that an array like `kind` can hold."""
+    if is_planar(source, keywords):
+        return 1e-6 if kind.dtype == namespace(kind).float64 else 1e-4
+    if isinstance(source, Codebook) and source.code.rank > 8:
+        return 2e-3 * source.code.rank
+    return 1e-3
 
 
 def noise_levels(source: Source, snr_db: Any, sigma: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,15 @@ from entromix._checks import non_negative
 from entromix._measures.options import Keywords
 from entromix._progress import Progress
 from entromix.channel._alphabet import Alphabet, real_points
-from entromix.channel._rate import Rates, kind_of, noise_levels, options_for, rates_at, sweep
+from entromix.channel._rate import (
+    Rates,
+    kind_of,
+    noise_levels,
+    options_for,
+    rates_at,
+    sweep,
+    usual_tolerance,
+)
 from entromix.channel._threshold import metric_index
 
 # ν times the range of |x|². The rate can have more than one peak, so these are scanned first.
@@ -60,7 +68,8 @@ def best_maxwell_boltzmann(
     from scipy.optimize import minimize_scalar
 
     uniform = Alphabet.of(points, None, bits)
-    which, options = metric_index(metric, uniform), options_for(uniform, keywords)
+    which, kind = metric_index(metric, uniform), kind_of(points)
+    options = options_for(keywords, usual_tolerance(uniform, keywords, kind))
     if noise_levels(uniform, snr_db, None)[0].ndim:
         raise ValueError("snr_db must be one number here; call once for each SNR.")
     searched = uniform if which else uniform.without_labels()
@@ -82,7 +91,7 @@ def best_maxwell_boltzmann(
         ends = _STRENGTHS[np.clip([peak - 1, peak + 1], 0, len(_STRENGTHS) - 1)]
         found = minimize_scalar(loss, bounds=ends, options={"xatol": goal.tol**0.5 * ends[1] / 8})
         nu = float(min(_STRENGTHS[peak], found.x, key=loss)) / span
-    masses, kind = _weights(energy, nu), kind_of(points)
+    masses = _weights(energy, nu)
     best = uniform.with_masses(masses)
     rates = sweep(best, *noise_levels(best, snr_db, None), options, kind)
     return Shaping(nu, like(masses, kind), rates)

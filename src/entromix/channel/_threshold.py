@@ -92,7 +92,7 @@ def required_snr(
     if keywords.get("rtol") or keywords.get("draws") or keywords.get("method") == "approx":
         raise ValueError("required_snr works to tol, in dB; leave out rtol, draws and 'approx'.")
     tol = keywords.get("tol", 1e-4 if is_planar(source, keywords) else 0.01)
-    options = options_for(source, keywords, tol)
+    options = options_for(keywords, tol)
     nats, ceiling = non_negative("target", target) * options.unit.nats, source.noiseless_rates()
     headroom = ceiling[which] - nats
     if min(nats, headroom) <= 100 * _LEAST_RATE_ERROR:
