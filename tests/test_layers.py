@@ -9,7 +9,7 @@ import entromix
 
 LAYERS = [
     {"_arrays", "_units", "_progress", "_output", "_parallel"},
-    {"_checks", "_estimate"},
+    {"_autodiff", "_checks", "_estimate", "_random"},
     {"_kernels"},
     {"_families"},
     {"_pairs"},
