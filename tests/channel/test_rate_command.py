@@ -88,6 +88,13 @@ def test_labels_in_columns(run, rates):
         assert rates(f"plain.txt --labels {columns}") == AT_5_DB
 
 
+def test_unnamed_columns_beside_complex_points(run, rates):
+    write("c.txt", [f"{i}{q:+}i,{w},0.0625" for (i, q), w in zip(IQ, WORDS, strict=True)])
+    assert "--labels 2," in run("c.txt --snr-db 5", 1)[1]
+    assert "--probabilities 3," in run("c.txt --snr-db 5 --labels 2", 1)[1]
+    assert rates("c.txt --labels 2 --probabilities 3") == AT_5_DB
+
+
 @pytest.mark.parametrize(
     "arrays",
     [

@@ -57,11 +57,11 @@ def read_constellation(
         file.survey(key, {name for _, name in wanted})
         wanted = [(role, name or file.heading(role)) for role, name in wanted]
         taken = {j for _, name in wanted for j in file.columns_named(name)}
-        if columns is None and taken:
-            columns = ",".join(str(j + 1) for j in file.numeric if j not in taken)
-        table = file.read(columns)
-        if columns is None and labels is None:
-            _refuse_hidden_labels(path, table.values, file.numeric)
+        rest = [j for j in file.numeric if j not in taken]
+        table = file.read(columns or (",".join(str(j + 1) for j in rest) if taken else None))
+        for role, name in wanted:
+            if columns is None and name is None:
+                _refuse_hidden(role, path, table.values, rest)
         found = [file.companion(role, name, len(table.values)) for role, name in wanted]
     # The table's own account sets aside what was then read as labels or probabilities.
     parts = table.description.split("; ")
@@ -95,7 +95,9 @@ class _File:
         self.used.add(self.key)
         if self.arrays:
             shape = self.arrays.get(self.key or "", np.empty(0)).shape
-            self.names = [""] * (min(shape) if len(shape) == 2 else 1)
+            is_matrix = len(shape) == 2 and min(shape) > 1
+            width = min(shape) if self.transpose is None else shape[0 if self.transpose else -1]
+            self.names = [""] * (width if is_matrix else 1)
             self.numeric = list(range(len(self.names)))
             return
         with opened(self.path) as source:
@@ -183,18 +185,17 @@ def _likely_points(arrays: Arrays) -> str | None:
     return likely[0] if len(likely) == 1 else None  # the reader of tables lists the choices
 
 
-def _refuse_hidden_labels(path: str, values: np.ndarray, numeric: list[int]) -> None:
+def _refuse_hidden(role: Role, path: str, values: np.ndarray, numeric: list[int]) -> None:
     """Columns that look like labels or probabilities would silently count as dimensions."""
     size, d = values.shape
-    if size < 4 or d < 2:
+    if size < 4 or len(numeric) < 2:
         return
     binary = np.flatnonzero(np.isin(values, (0, 1)).all(axis=0)).tolist()
-    groups = [[j] for j in range(d)] + [binary] * (1 < len(binary) < d)
-    for role in (LABELS, PROBABILITIES):
-        for group in (group for group in groups if role.fits(values[:, group], size)):
-            # A complex column has become two, so positions are counted from the nearer end.
-            places = [numeric[j - d if 2 * j >= d else j] + 1 for j in group if len(numeric) > 1]
-            named = ",".join(map(str, places))
+    for group in [[j] for j in range(d)] + [binary] * (1 < len(binary) < d):
+        if role.fits(values[:, group], size):
+            # A complex column has become two, so a group that is not first counts from the end.
+            shift = d if group[0] else 0
+            named = ",".join(str(numeric[(j - shift) % len(numeric)] + 1) for j in group)
             raise ValueError(
                 f"{path}: column {named} could be {role.name} or a coordinate; give "
                 f"--{role.name} {named}, or list the coordinates with --columns"
