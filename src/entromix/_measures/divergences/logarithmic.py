@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,8 @@ import numpy as np
 
 from entromix import _pairs
 from entromix._arrays import logsumexp, weighted_sum
-from entromix._integration import Draws, Expectation, Goal, Probe
+from entromix._families import Gaussian, Laplace
+from entromix._integration import Expectation, Goal, Integral, Probe
 from entromix._kernels import Points, worth_compiling
 from entromix._measures.divergences import bounds, integrands
 from entromix._measures.divergences.bounds import Limits
@@ -23,22 +24,25 @@ from entromix._mixture.stacked import Stacked
 from entromix._pairs.table import log_peak
 
 _SURVEY_CYCLES = 2e9
-_LEAST_SURPRISE = 4.0
-_ORDINARY = 4.0  # nats by which a component may lie above the median and still be no outlier
+_LEAST_RISK = 2.0
+_UNEVEN = 8.0
 _FAR = 40.0  # nats of −ln q, past which it rounds badly in float32 and may bend sharply
 
 
 @dataclass(frozen=True)
-class _Levelled:
-    """An integrand less a level (B, K) for each component of the law. Levels average to 0."""
+class _Reweighted:
+    """An integrand under p, less the baseline `table`, for draws from another law."""
 
     plain: Callable[[Any], np.ndarray]
     table: np.ndarray
 
     def __call__(self, at: Probe) -> np.ndarray:
-        if not isinstance(at, Draws):
-            return self.plain(at)
-        return self.plain(at) - self.table[at.points.owner, at.component][:, None]
+        under_p = Probe(at.points, ())
+        under_p.log_law, under_p.log_others = at.log_others[0], at.log_others[1:]
+        with np.errstate(invalid="ignore"):
+            values = self.plain(under_p) - self.table[at.points.owner, None]
+            ratio = np.exp(under_p.log_law - at.log_law)
+            return np.where(ratio > 0, ratio * values, 0.0)
 
 
 def _evaluate(is_kl: bool, pair: Pair, goal: Goal, origin: np.ndarray) -> Found:
@@ -62,12 +66,9 @@ def _evaluate(is_kl: bool, pair: Pair, goal: Goal, origin: np.ndarray) -> Found:
             value, error, method = value - found.value, error + found.error, found.method
     else:
         problem = (integrands.kl if is_kl else integrands.cross_entropy)(p, pair.q)
-        guarded = _guarded(problem, surveyed, ceilings, goal, is_kl)
-        baseline = guarded.baseline
-        is_sharp = pair.q.size > 1 and guarded.coarsest < np.inf
-        (value,), (error,), method, spent = integrate_sharp(
-            replace(guarded, origin=origin + baseline), goal, is_sharp
-        )
+        baseline = np.zeros(pair.count) if is_kl else p.conditional_entropy()
+        problem = replace(problem, baseline=baseline, origin=origin + baseline)
+        (value,), (error,), method, spent = _integrate(problem, surveyed, ceilings, goal)
         value = value + baseline
     limits = Limits(pair, spent / 2, is_covered=True, ceilings=ceilings)
     lower, upper = limits.kl() if is_kl else limits.cross_entropy()
@@ -91,36 +92,58 @@ def _affordable_part(pair: Pair) -> Stacked:
     return Stacked(stacks, q.masses[:, kept], q.log_masses[:, kept])
 
 
-def _guarded(
-    problem: Expectation, surveyed: Stacked, ceilings: np.ndarray, goal: Goal, is_kl: bool
-) -> Any:
-    """The problem, with what the driver must know of events that its draws or nodes may miss.
-
-    Under a component of p, −ln q strays from its usual value by about as much as its ceiling
-    does. A component that lies far from all of q is no rare event once its level is taken out.
-    """
+def _integrate(
+    problem: Expectation, surveyed: Stacked, ceilings: np.ndarray, goal: Goal
+) -> Integral:
+    """Tell the driver what its draws or nodes may miss, and send draws where the risk is."""
     p, (q,) = problem.law, problem.others
+    excess, risk = _survey(p, q, surveyed, ceilings)
+    typical = np.vecdot(p.masses, risk)[:, None]
+    size = float(np.vecdot(p.masses, np.abs(excess)).max() + typical.max())
+    matters = p.masses * risk > max(goal.tol, goal.rtol / 10) / 100
+    parts = {field.name: getattr(problem, field.name) for field in fields(problem)}
+    if goal.method != "mc" and (matters & (risk > _UNEVEN * typical)).any():
+        boost = (1 + risk / typical) / 2
+        law = Stacked(p.stacks, p.masses * boost, p.log_masses + np.log(boost))
+        integrand = _Reweighted(problem.integrand, parts["baseline"])
+        parts |= {"law": law, "integrand": integrand, "others": (p, q), "baseline": None}
+        risk = risk / boost
+    parts["surprise"] = risk.max(where=matters, initial=_LEAST_RISK)
+    parts["tail"] = problem.tail / (1 + 10 * size)
+    is_far = size > _FAR
+    tailored = Tailored(**parts, coarsest=1e-4 / size if is_far else np.inf)
+    return integrate_sharp(tailored, goal, is_far and q.size > 1)
+
+
+def _survey(
+    p: Stacked, q: Stacked, surveyed: Stacked, ceilings: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each component's usual ln(f/q), and how far the integrand may stray there. Both are (B, K).
+
+    −ln q can leave its usual value by about as much as its ceiling does. A component much farther
+    from q than the rest is itself a rare event.
+    """
     ceilings = np.minimum(ceilings, -bounds.lowest_step(q)[:, None])
-    usual = _usual_surprisal(p, surveyed)
     is_known = np.isfinite(ceilings) & (p.masses > 0)
-    usual = np.where(is_known, np.minimum(usual, ceilings), 0.0)
-    stray = np.where(is_known, ceilings, 0.0) - usual
-    matters = p.masses * stray > max(goal.tol, goal.rtol / 10) / 100
-    surprise = _LEAST_SURPRISE + stray.max(where=matters, initial=0.0)
-    excess = np.where(is_known, usual - p.gather(lambda stack: stack.entropy()), 0.0)
-    levels = np.maximum(excess - np.median(excess, axis=1, keepdims=True) - _ORDINARY, 0.0)
-    levels = (levels - np.vecdot(p.masses, levels)[:, None]) * (goal.method != "mc")
-    size = float(np.vecdot(p.masses, np.abs(excess) + stray).max())
-    return Tailored(
-        p,
-        _Levelled(problem.integrand, levels),
-        problem.others,
-        baseline=np.zeros(len(usual)) if is_kl else p.conditional_entropy(),
-        surprise=surprise,
-        tail=problem.tail / (1 + 10 * size),
-        # Far from every term, a logarithm is large, and so is its rounding.
-        coarsest=np.inf if size < _FAR else 1e-4 / size,
-    )
+    entropies = p.gather(lambda stack: stack.entropy())
+    ceilings = np.where(is_known, ceilings, entropies)
+    usual = _usual_surprisal(p, surveyed)
+    usual = np.where(is_known & np.isfinite(usual), usual, ceilings)
+    excess = np.minimum(usual, ceilings) - entropies
+    stray = np.abs(ceilings - usual) * _tail_factors(p, q) + np.sqrt(2 * np.maximum(excess, 0))
+    outlying = np.maximum(excess - np.median(excess, axis=1, keepdims=True), 0.0)
+    return excess, _LEAST_RISK + stray + outlying
+
+
+def _tail_factors(p: Stacked, q: Stacked) -> np.ndarray:
+    """How many times its mean a quadratic can be where one draw in a million lands, (B, K).
+
+    Without edges −ln q cannot jump there, and only its growth beyond the last draw goes unseen.
+    """
+    has_edges = not all(isinstance(stack, UNBOUNDED) for stack in q.stacks)
+    gaussian, laplace, other = (24, 80, 2) if has_edges else (1, 16, 0)
+    growth = np.where(holds(p, Laplace), laplace, np.where(holds(p, Gaussian), gaussian, other))
+    return 1 + growth / p.dimension
 
 
 def _usual_surprisal(p: Stacked, q: Stacked) -> np.ndarray:

@@ -92,7 +92,7 @@ def _by_geometry(pair: Pair) -> np.ndarray:
         outer = _box_cover(rest.p, holds(rest.p, boxes), rest.q, holds(rest.q, BOUNDED))
         verdict[doubtful] = np.maximum(outer, Verdict.UNDECIDED)
     if any(isinstance(stack, Ball | Polytopes) for stack in (*p.stacks, *q.stacks)):
-        for entry in np.flatnonzero(verdict == Verdict.UNDECIDED):
+        for entry in np.flatnonzero(verdict == Verdict.UNDECIDED).tolist():
             inner = solids.listed(p, loose[entry], entry)
             covered = solids.is_covered(inner, solids.listed(q, holds(q, BOUNDED)[entry], entry))
             verdict[entry] = _FROM_COVER[covered]

@@ -15,15 +15,16 @@ _SHIFTS = (0.0713, 0.1931, 0.3299)  # of the law's typical width; any that are n
 
 @dataclass(frozen=True)
 class Tailored(Expectation):
-    """`integrand` is a dataclass whose field `table` has one row for each mixture."""
+    """If `integrand` is a dataclass with a field `table`, that has one row for each mixture."""
 
     coarsest: float = np.inf
     """Kernels work to at most this tolerance, whatever the goal."""
 
     def entries(self, index: np.ndarray | slice) -> Expectation:
         integrand: Any = self.integrand
-        some = replace(integrand, table=integrand.table[index])
-        return replace(super().entries(index), integrand=some)
+        if hasattr(integrand, "table"):
+            integrand = replace(integrand, table=integrand.table[index])
+        return replace(super().entries(index), integrand=integrand)
 
     def densities(self, tolerance: float, points: float) -> tuple[Density, ...]:
         return super().densities(min(tolerance, self.coarsest), points)
