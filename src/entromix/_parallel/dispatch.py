@@ -1,8 +1,8 @@
 """Keeps an executor's workers busy, in calls long enough to be worth sending."""
 
+import math
 import time
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from queue import SimpleQueue
@@ -26,13 +26,13 @@ def in_batches(
     if not len(tasks):
         return
     route = route_to(executor)
-    crew, held = _Crew(route), route.share(shared)
+    crew, held = _Crew(route), route.share(shared, len(tasks))
     seconds, timed = 0.0, 0
 
     def batches() -> Iterator[Callable[[Any], Any]]:
         start = 0
         while start < len(tasks):
-            threads = crew.threads.total()
+            threads = crew.threads()
             length = min(max(threads * SECONDS_PER_THREAD, CALL_SECONDS[0]), CALL_SECONDS[1])
             # Batches shrink towards the end, so that the workers finish together.
             fair = (len(tasks) - start) / (_CALLS_PER_THREAD * threads)
@@ -54,7 +54,9 @@ def in_batches(
 def one_by_one(function: Callable[[Any], Any], jobs: Iterable[Any], executor: Any) -> Iterator[Any]:
     """Yield `function(job)` in the order of finishing."""
     route = route_to(executor)
-    return _Crew(route).run((partial(_run_job, function, job) for job in jobs), route.share(None))
+    return _Crew(route).run(
+        (partial(_run_job, function, job) for job in jobs), route.share(None, 0)
+    )
 
 
 def _run_batch(
@@ -71,40 +73,33 @@ def _run_job(function: Callable[[Any], Any], job: Any, _: None) -> Any:
 
 
 class _Crew:
-    """The workers behind a route, which may come and go, and the calls that each has in hand."""
+    """The workers behind a route, which may come and go."""
 
     def __init__(self, route: Route) -> None:
-        self.route, self.busy = route, Counter[Any]()
-        self._count()
+        self.route, self._threads, self._counted = route, 0, -math.inf
 
-    def _count(self) -> None:
-        self.threads, self._counted = Counter(self.route.threads()), time.monotonic()
-
-    def _idlest(self) -> tuple[Any, bool]:
-        """The worker with the least in hand, and whether it has room for more."""
+    def threads(self) -> int:
         if time.monotonic() > self._counted + _CENSUS_SECONDS:
-            self._count()
-        worker = min(self.threads, key=lambda name: self.busy[name] / self.threads[name])
-        return worker, self.busy[worker] < _CALLS_PER_THREAD * self.threads[worker]
+            self._threads, self._counted = self.route.threads(), time.monotonic()
+        return self._threads
 
-    def run(self, calls: Iterator[Callable[[Any], Any]], held: Any) -> Any:
+    def run(self, calls: Iterator[Callable[[Any], Any]], held: Any) -> Generator[Any, None, None]:
         """Yield each `call(shared)` as it finishes. Ctrl-C or an error cancels the others."""
-        running: dict[Any, Any] = {}
+        running: set[Any] = set()
         finished: SimpleQueue[Any] = SimpleQueue()
         try:
             while True:
-                worker, has_room = self._idlest()
-                # Results come first, since drawing a call may take long or fail.
-                if has_room and finished.empty() and (call := next(calls, None)):
-                    future = self.route.submit(call, held, worker)
-                    running[future] = worker
-                    self.busy[worker] += 1
+                has_room = len(running) < _CALLS_PER_THREAD * self.threads()
+                if has_room and (call := next(calls, None)):
+                    running.add(future := self.route.submit(call, held))
                     future.add_done_callback(finished.put)
-                elif running:
-                    future = finished.get()
-                    self.busy[running.pop(future)] -= 1
-                    yield future.result()
-                else:
+                    if finished.empty():  # else take a result first: drawing a call may be slow
+                        continue
+                if not running:
                     return
+                # A failed call is cancelled too, or Dask would keep its data for good.
+                result = (future := finished.get()).result()
+                running.remove(future)
+                yield result
         finally:
             self.route.cancel(list(running))

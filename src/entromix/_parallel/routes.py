@@ -5,17 +5,20 @@ import os
 import pickle
 import sys
 import tempfile
+import time
 import uuid
+import warnings
 import weakref
 from collections.abc import Callable, Hashable
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 _SMALL_BYTES = 2**15  # cheaper to send with every call than to keep track of
-_PIECE_BYTES = 2**23  # Dask warns of a message above 10 MB, which holds up its scheduler
+_QUIET_BYTES = 2**23  # Dask warns of a message above 10 MB
+_SLOW_BYTES_PER_SECOND = 5e7
 _UNKNOWN_THREADS = 32
 
 _sent: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
@@ -34,15 +37,15 @@ class Route:
     def __init__(self, executor: Any) -> None:
         self.executor = executor
 
-    def threads(self) -> dict[Any, int]:
-        """How many calls each worker runs at once. None stands for whichever worker is free."""
-        return {None: getattr(self.executor, "_max_workers", None) or _UNKNOWN_THREADS}
+    def threads(self) -> int:
+        """How many calls can run at once."""
+        return getattr(self.executor, "_max_workers", None) or _UNKNOWN_THREADS
 
-    def share(self, shared: Any) -> Any:
-        """What `submit` needs to give `shared` to a call."""
+    def share(self, shared: Any, calls: int) -> Any:
+        """What `submit` needs to give `shared` to at most this many calls."""
         return shared
 
-    def submit(self, call: Callable[[Any], Any], held: Any, worker: Any) -> Any:
+    def submit(self, call: Callable[[Any], Any], held: Any) -> Any:
         return self.executor.submit(call, held)
 
     def cancel(self, futures: list[Any]) -> None:
@@ -53,11 +56,11 @@ class Route:
 class _PoolRoute(Route):
     """Processes of this machine. Large data waits in a private file, which each reads once."""
 
-    def share(self, shared: Any) -> Any:
+    def share(self, shared: Any, calls: int) -> Any:
         data = pickle.dumps(shared, pickle.HIGHEST_PROTOCOL)
         return _Parcel(data) if len(data) <= _SMALL_BYTES else _once(shared, data, None, _Spool)
 
-    def submit(self, call: Callable[[Any], Any], held: Any, worker: Any) -> Any:
+    def submit(self, call: Callable[[Any], Any], held: Any) -> Any:
         if isinstance(held, _Spool):
             return self.executor.submit(_call_with_file, call, held.path)
         return self.executor.submit(_call_with_parcel, call, held)
@@ -66,25 +69,49 @@ class _PoolRoute(Route):
 class _DaskRoute(Route):
     """Large data is the result of a task, so that, unlike scattered data, it outlives a worker."""
 
-    def threads(self) -> dict[Any, int]:
+    def threads(self) -> int:
         # An empty cluster gets work all the same, which is what makes an adaptive one grow.
-        return self.executor.nthreads() or {None: _UNKNOWN_THREADS}
+        return sum(self.executor.nthreads().values()) or _UNKNOWN_THREADS
 
-    def share(self, shared: Any) -> Any:
+    def share(self, shared: Any, calls: int) -> Any:
         data = self._pickled(shared)
         if len(data) <= _SMALL_BYTES:
             return _Parcel(data)
-        return _once(shared, data, (self.executor.id, self.executor.generation), self._upload)
+        cluster = self.executor.id, self.executor.generation
+        held = _once(shared, data, cluster, lambda data: self._task("data", _hold, data))
+        if calls > 1:
+            self._spread(held, calls, 1 + len(data) / _SLOW_BYTES_PER_SECOND)
+        return held
 
-    def submit(self, call: Callable[[Any], Any], held: Any, worker: Any) -> Any:
+    def submit(self, call: Callable[[Any], Any], held: Any) -> Any:
         # Pickling here also keeps Dask from searching our tuples and strings for its own keys.
-        data = self._pickled(call)
-        parcel = _Parcel(data) if len(data) <= _PIECE_BYTES else self._upload(data, worker)
-        return self._task("work", worker, _call_parcels, parcel, held)
+        return self._task("work", _call_parcels, self._pickled(call), held)
 
     def cancel(self, futures: list[Any]) -> None:
         if futures and self.executor.status == "running":
             self.executor.cancel(futures)
+
+    def _spread(self, held: Any, most: int, patience: float) -> None:
+        """Have workers fetch the data, or Dask would queue all calls on the one that holds it.
+
+        The calls themselves must name no worker: should it die, they could wait for ever.
+        """
+        holders = self.executor.who_has([held]).get(held.key, ())
+        lacking = [worker for worker in self.executor.nthreads() if worker not in holders]
+        errands = [
+            self.executor.submit(bool, held, key=_key("fetch"), workers=[worker])
+            for worker in lacking[: max(0, most - len(holders))]
+        ]
+        deadline = time.monotonic() + patience
+        with suppress(TimeoutError):
+            for errand in errands:
+                errand.exception(max(deadline - time.monotonic(), 1e-3))
+
+    def _task(self, name: str, function: Callable[..., Any], data: bytes, *others: Any) -> Any:
+        with warnings.catch_warnings() if len(data) > _QUIET_BYTES else nullcontext():
+            if len(data) > _QUIET_BYTES:  # the scheduler is meant to keep a copy
+                warnings.filterwarnings("ignore", "Sending large graph")
+            return self.executor.submit(function, _Parcel(data), *others, key=_key(name))
 
     @staticmethod
     def _pickled(value: Any) -> bytes:
@@ -92,19 +119,9 @@ class _DaskRoute(Route):
 
         return cloudpickle.dumps(value, pickle.HIGHEST_PROTOCOL)
 
-    def _upload(self, data: bytes, worker: Any = None) -> Any:
-        worker = worker or next(iter(self.threads()))
-        pieces = [
-            self._task("piece", worker, _join, _Parcel(data[start : start + _PIECE_BYTES]))
-            for start in range(0, len(data), _PIECE_BYTES)
-        ]
-        return pieces[0] if len(pieces) == 1 else self._task("data", worker, _join, *pieces)
 
-    def _task(self, name: str, worker: Any, function: Callable[..., Any], *arguments: Any) -> Any:
-        # Left to itself, Dask would queue every call on the one worker that has the data.
-        wish = {"workers": [worker], "allow_other_workers": True} if worker else {}
-        key = f"entromix-{name}-{uuid.uuid4().hex}"
-        return self.executor.submit(function, *arguments, key=key, **wish)
+def _key(name: str) -> str:
+    return f"entromix-{name}-{uuid.uuid4().hex}"
 
 
 def _once(shared: Any, data: bytes, destination: Hashable, send: Callable[[bytes], Any]) -> Any:
@@ -161,8 +178,8 @@ def _read(path: str) -> Any:
     return pickle.loads(Path(path).read_bytes())
 
 
-def _join(*pieces: _Parcel) -> _Parcel:
-    return _Parcel(b"".join(piece.data for piece in pieces))
+def _hold(parcel: _Parcel) -> _Parcel:
+    return parcel
 
 
 def _call_with_file(call: Callable[[Any], Any], path: str) -> Any:
