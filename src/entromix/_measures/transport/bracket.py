@@ -3,54 +3,64 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
+
 
 class Bracket(NamedTuple):
     """A distance lies in [lower, upper] for certain, and in [low, high] by a numerical estimate."""
 
     lower: float
-    upper: float
     low: float
+    value: float
     high: float
+    upper: float
     method: str
 
     @classmethod
     def proven(cls, lower: float, upper: float, method: str) -> "Bracket":
         lower = min(max(lower, 0.0), upper)
-        return cls(lower, upper, lower, upper, method)
+        return cls(lower, lower, (lower + upper) / 2, upper, upper, method)
+
+    @classmethod
+    def of(cls, numbers: np.ndarray, method: str) -> "Bracket":
+        lower, low, value, high, upper = np.maximum(numbers, 0.0).tolist()
+        return cls(lower, low, value, high, upper, method)
 
     @property
-    def value(self) -> float:
-        return (self.low + self.high) / 2
+    def numbers(self) -> np.ndarray:
+        return np.array(self[:5])
 
     @property
     def error(self) -> float:
-        return (self.high - self.low) / 2
+        return max(self.high - self.value, self.value - self.low)
+
+    def times(self, factor: float) -> "Bracket":
+        return self.of(self.numbers * factor, self.method)
 
     def widened(self, margin: float) -> "Bracket":
-        lower, low = max(self.lower - margin, 0.0), max(self.low - margin, 0.0)
-        return Bracket(lower, self.upper + margin, low, self.high + margin, self.method)
+        return self.of(self.numbers + margin * np.array([-1, -1, 0, 1, 1]), self.method)
 
     def bounded(self, lower: float, upper: float) -> "Bracket":
         """A proven bracket, with further bounds."""
         return self.proven(max(lower, self.lower), min(upper, self.upper), self.method)
 
-    def narrowed(self, low: float, high: float, method: str) -> "Bracket":
-        """With a further estimate. One that contradicts the bounds is not to be trusted."""
-        low, high = max(low, self.lower), min(high, self.upper)
-        if not 0 <= high - low < self.high - self.low:
+    def narrowed(self, low: float, value: float, high: float, method: str) -> "Bracket":
+        """With a numerical estimate, unless it contradicts the bounds or adds nothing to them."""
+        if not (low <= self.upper and self.lower <= high and high - low < 4 * self.error):
             return self
-        return self._replace(low=low, high=high, method=method)
+        numbers = np.array([self.lower, low, value, high, self.upper])
+        return self.of(numbers.clip(self.lower, self.upper), method)
 
 
 ZERO = Bracket.proven(0.0, 0.0, "exact")
 
 
-def combined(parts: Iterable[tuple[float, Bracket]], order: int) -> Bracket:
+def combined(parts: list[tuple[float, Bracket]], order: int) -> Bracket:
     """(Σ weight · distanceᵒʳᵈᵉʳ)^(1/order)."""
-    parts = list(parts)
-    ends = (
-        sum(weight * part[end] ** order for weight, part in parts) ** (1 / order)  # type: ignore[operator]
-        for end in range(4)
-    )
-    methods = {name for _, part in parts for name in part.method.split(" and ")} - {ZERO.method}
-    return Bracket(*ends, " and ".join(sorted(methods)) or ZERO.method)  # type: ignore[call-arg]
+    powers = sum((weight * part.numbers**order for weight, part in parts), np.zeros(5))
+    return Bracket.of(powers ** (1 / order), joined_methods(part for _, part in parts))
+
+
+def joined_methods(parts: Iterable[Bracket]) -> str:
+    methods = {name for part in parts for name in part.method.split(" and ")} - {ZERO.method}
+    return " and ".join(sorted(methods)) or ZERO.method

@@ -4,139 +4,83 @@ An exact plan between nodes moves mass by whole steps, which overstates any shor
 factor of step/distance. The blurred plan does not, and debiasing cancels the cost of the blur.
 """
 
-import math
+from collections.abc import Callable
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
-from entromix._measures.transport.lattice import Lattice
+from entromix._measures.transport.ascent import Point, climb
+from entromix._measures.transport.blur import Blur
+from entromix._measures.transport.nodes import Lattice
 
-_BLUR = 1.5  # ε/step²: enough to hide the nodes to a part in 10⁶
-_LEAST_LOG = -340.0  # a product of two such exponentials is still a normal float
-_MEMORY = 12
+_NO_MASS = 1e-30  # stands for 0, so that logarithms are finite
+_LIGHT = 1e-9  # of the heaviest node: lighter ones take shorter steps, lest they run wild
+_PATIENCE = 9  # iterations over which progress is measured
+_MOST_CALLS = 500
+_ROUNDING = 1e-10
 
 
 class Solution(NamedTuple):
     squared: float
     unsettled: float  # what more iterations might still add
+    work: int  # nodes × iterations
     lattice: Lattice
-    potential: np.ndarray
-
-
-class _Kernel:
-    """v ↦ ln Σ_y exp(v(y) − |x − y|²/ε), one axis at a time."""
-
-    def __init__(self, lattice: Lattice) -> None:
-        self.epsilon = _BLUR * lattice.step**2
-        self.logs = [-((axis[:, None] - axis) ** 2) / self.epsilon for axis in lattice.axes]
-        self.matrices = [np.exp(np.maximum(logs, _LEAST_LOG)) for logs in self.logs]
-
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        for logs, matrix in zip(self.logs, self.matrices, strict=True):
-            columns = values.reshape(len(logs), -1)
-            top = columns.max(axis=0)
-            scaled = columns - top
-            np.exp(np.maximum(scaled, _LEAST_LOG, out=scaled), out=scaled)
-            values = scaled.T @ matrix
-            _finish(np.log(values, out=values), top, columns, logs)
-        return values.ravel()
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _finish(values: np.ndarray, top: np.ndarray, columns: np.ndarray, logs: np.ndarray) -> None:
-    """Add `top` back, and redo the sums that underflow has spoilt."""
-    n = len(logs)
-    column = np.empty(n)
-    for r in range(len(values)):
-        best = -1
-        for i in range(n):
-            if values[r, i] > _LEAST_LOG + 40:
-                values[r, i] += top[r]
-                continue
-            if best < 0:
-                column[:], best = columns[:, r], 0
-            peak = column[best] + logs[i, best]
-            for j in range(best + 1, n):  # the largest term only moves right as i does
-                if column[j] + logs[i, j] > peak:
-                    peak, best = column[j] + logs[i, j], j
-            total = 0.0
-            for j in range(n):
-                if column[j] + logs[i, j] > peak - 25:
-                    total += math.exp(column[j] + logs[i, j] - peak)
-            values[r, i] = peak + math.log(total)
+    potential: np.ndarray  # less that of b against itself, which leaves what all lattices share
 
 
 def w2_squared(
-    a: np.ndarray, b: np.ndarray, lattice: Lattice, coarser: Solution | None, rtol: float, known: float, sweeps: int
+    a: np.ndarray,
+    b: np.ndarray,
+    lattice: Lattice,
+    coarser: Solution | None,
+    allowed: Callable[[float], float],
+    budget: float,
 ) -> Solution:
-    """The divergence between masses a and b, to `rtol` of itself plus `known`.
+    """The divergence between masses a and b, until `unsettled` is `allowed` or `work` is spent."""
+    blur, shape = Blur(lattice), lattice.shape
+    a, b = a.ravel() + _NO_MASS, b.ravel() + _NO_MASS
+    log_a, log_b = np.log(a), np.log(b)
+    # Potentials are in units of ε.
+    own_b = _symmetric(blur, log_b)
+    baseline = a @ _symmetric(blur, log_a) + b @ own_b
+    least, calls = _LIGHT * b.max(), 0
 
-    Potentials are in units of ε. The one kept is less its value for b against itself, which is
-    what varies slowly from one lattice to the next.
-    """
-    kernel, shape = _Kernel(lattice), a.shape
-    a, b = a.ravel(), b.ravel()
-    log_a, log_b = np.log(a + 1e-30), np.log(b + 1e-30)
-    own_a, own_b = _symmetric(kernel, log_a), _symmetric(kernel, log_b)
-    baseline = a @ own_a + b @ own_b
-    g = own_b + (0 if coarser is None else _refined(coarser, lattice) / kernel.epsilon)
-    mixer, history, best = _Anderson(np.sqrt(b)), [], g
-    for _ in range(sweeps):
-        f = -kernel(g + log_b)
-        value = kernel.epsilon * (a @ f + b @ g - baseline)
-        if history and value < history[-1] - 1e-13 * kernel.epsilon and not mixer.is_plain:
-            g = mixer.retreat(g)
-            continue
-        history.append(value)
-        best = -kernel(f + log_a)
-        reached = b * np.exp(np.minimum(g - best, 50))
-        unsettled = _repair(reached.reshape(shape), b.reshape(shape), lattice)
-        unsettled += 2 * abs(value - history[max(-9, -len(history))])
-        if len(history) > 8 and unsettled <= rtol * (value + known) + 1e-12 * kernel.epsilon:
+    def sinkhorn(g: np.ndarray) -> np.ndarray:
+        return -blur(log_a - blur(g + log_b))
+
+    def evaluate(g: np.ndarray) -> Point:
+        nonlocal calls
+        calls += 1
+        f = -blur(g + log_b)
+        excess = np.minimum(g + blur(f + log_a), 100)  # ln(mass reached / mass wanted)
+        growth = np.expm1(excess)
+        # With this scale, a step along the gradient is one of Sinkhorn's.
+        typical = b * np.divide(growth, excess, out=np.ones_like(g), where=excess != 0)
+        return Point(g, a @ f + b @ g - baseline, -b * growth, 1 / (typical + least))
+
+    start = own_b + (0 if coarser is None else _refined(coarser, lattice) / blur.epsilon)
+    history = []
+    for point in climb(evaluate, sinkhorn(start)):
+        history.append(point.value * blur.epsilon)
+        unsettled = _repair((b - point.gradient).reshape(shape), b.reshape(shape), lattice)
+        unsettled += 2 * (history[-1] - history[max(-_PATIENCE, -len(history))])
+        is_settled = len(history) >= _PATIENCE and unsettled <= allowed(history[-1])
+        if is_settled or calls >= min(budget / a.size, _MOST_CALLS):
             break
-        g = mixer.next(g, best)
-    #print(shape, _, len(history), history[-1], unsettled)
-    return Solution(history[-1], unsettled, lattice, (best - own_b).reshape(shape) * kernel.epsilon)
+    potential = (sinkhorn(point.at) - own_b).reshape(shape) * blur.epsilon
+    unsettled += _ROUNDING * blur.epsilon
+    return Solution(history[-1], unsettled, calls * a.size, lattice, potential)
 
 
-def _symmetric(kernel: _Kernel, log_mass: np.ndarray) -> np.ndarray:
+def _symmetric(blur: Blur, log_mass: np.ndarray) -> np.ndarray:
     """The potential of a law against itself. Averaged steps at least halve its error."""
-    f, mass = -kernel(log_mass) / 2, np.exp(log_mass)
+    f, mass = -blur(log_mass) / 2, np.exp(log_mass)
     for _ in range(30):
-        step = (-kernel(f + log_mass) - f) / 2
+        step = (-blur(f + log_mass) - f) / 2
         f += step
         if mass @ step**2 < 1e-11:
             break
-    return f + (-kernel(f + log_mass) - f) / 2
-
-
-class _Anderson:
-    """Extrapolates a fixed-point iteration from its last few steps."""
-
-    def __init__(self, weights: np.ndarray) -> None:
-        self._weights, self._count, self.is_plain = weights, 0, True
-        self._images, self._misses = np.empty((2, _MEMORY, len(weights)))
-        self._gram = np.empty((_MEMORY, _MEMORY))
-
-    def next(self, point: np.ndarray, image: np.ndarray) -> np.ndarray:
-        slot, self._count = self._count % _MEMORY, self._count + 1
-        used = min(self._count, _MEMORY)
-        self._images[slot], self._misses[slot] = image, (image - point) * self._weights
-        self._gram[slot, :used] = self._gram[:used, slot] = self._misses[:used] @ self._misses[slot]
-        gram = self._gram[:used, :used]
-        ridge = 1e-10 * gram.trace() + 1e-300
-        shares = np.linalg.solve(gram / ridge + np.eye(used), np.ones(used))
-        self._safe, self._retreats, self.is_plain = image, 0, used == 1
-        return shares / shares.sum() @ self._images[:used]
-
-    def retreat(self, point: np.ndarray) -> np.ndarray:
-        """A point nearer the plain step, after one that lost ground."""
-        self._retreats += 1
-        if self._retreats <= 2:
-            return self._safe + (point - self._safe) / 4
-        self._count, self.is_plain = 0, True
-        return self._safe
+    return f + (-blur(f + log_mass) - f) / 2
 
 
 def _repair(reached: np.ndarray, wanted: np.ndarray, lattice: Lattice) -> float:

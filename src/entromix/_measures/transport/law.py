@@ -81,7 +81,8 @@ class Law:
     def merged(self) -> Self:
         """The same law with no component twice."""
         first, group = equal_rows(self.labels())
-        return self if len(first) == len(self) else self.take(first, totals(group, self.weights))
+        order = np.argsort(first)
+        return self.take(first[order], totals(group, self.weights)[order])
 
     def centre(self) -> np.ndarray:
         return self.weights @ self.mean
@@ -116,6 +117,11 @@ class Law:
         for kind, shape in SHAPES.items():
             reach = np.where(self.kind == kind, shape.reach(share), reach)
         return self.mean - reach[:, None] * self.std, self.mean + reach[:, None] * self.std
+
+
+def same_weight(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Whether weights differ by no more than normalising and summing them can explain."""
+    return np.abs(a - b) <= 16 * EPS * np.maximum(a, b)
 
 
 def equal_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -191,18 +197,22 @@ def _columns(stack: Any, origin: np.ndarray, forms: _Forms) -> tuple[np.ndarray,
     size, d = stack.shape
     kind = kind_of(stack)
     mean, form = _anchors(stack) - origin, np.array([-1])
-    if kind == Kind.POLYTOPE or stack.is_correlated:
+    if d > 1 and (kind == Kind.POLYTOPE or stack.is_correlated):
         cov = stack.moments()[1]
-        std = np.sqrt(np.linalg.diagonal(cov))
-        if d > 1:
-            regions = stack.regions if kind == Kind.POLYTOPE else [None] * len(cov)
-            form = np.array(list(map(forms.number, cov, regions)))
-    else:
-        std = stack.scale * np.sqrt(stack.standard_variance(d))
+        regions = stack.regions if kind == Kind.POLYTOPE else [None] * len(cov)
+        form = np.array(list(map(forms.number, cov, regions)))
     if kind == Kind.BOX:
         mean = mean + stack.scale / 2
-    kinds = np.full(size, min(kind, Kind.BOX) if d == 1 else kind)
-    return kinds, mean, np.broadcast_to(std, (size, d)), np.broadcast_to(form, size)
+    # On a line, balls and polytopes are intervals.
+    kinds = np.full(size, Kind.BOX if d == 1 and kind in (Kind.BALL, Kind.POLYTOPE) else kind)
+    return kinds, mean, np.broadcast_to(deviations(stack), (size, d)), np.broadcast_to(form, size)
+
+
+def deviations(stack: Any) -> np.ndarray:
+    """Each coordinate's standard deviation, (..., K or 1, d)."""
+    if isinstance(stack, Polytopes) or stack.is_correlated:
+        return np.sqrt(np.linalg.diagonal(stack.moments()[1]))
+    return stack.scale * np.sqrt(stack.standard_variance(stack.dimension))
 
 
 def kind_of(stack: Family) -> Kind | None:

@@ -34,15 +34,15 @@ class Cdf:
     def __init__(self, law: Law) -> None:
         from scipy.interpolate import PPoly
 
-        self.knots = _knots(law) if len(law) <= 2048 else None
-        parts = []
-        if self.knots is None or (len(law) > 16 and len(self.knots) > 128):
+        knots, parts = _knots(law) if len(law) <= 2048 else None, []
+        if knots is None or (len(law) > 16 and len(knots) > 128):
             runs = np.array_split(np.argsort(law.mean[:, 0]), _BRANCHES)
             parts = [Cdf(law.take(run)) for run in runs]
-            self.knots = np.unique(np.concatenate([part.knots for part in parts]))
+            knots = np.unique(np.concatenate([part.knots for part in parts]))
+        self.knots: np.ndarray = knots
         width = np.diff(self.knots)
         x = self.knots[:-1, None] + width[:, None] * NODES
-        values = sum(part(x) for part in parts) if parts else _direct(law, x)
+        values = np.sum([part(x) for part in parts], axis=0) if parts else _direct(law, x)
         powers = _TO_POWERS @ (_TO_LEGENDRE @ (values - values[:, :1]).T)
         powers[0] += values[:, 0]
         self.mass = law.weights.sum()
@@ -79,11 +79,15 @@ class Cdf:
 
 def on_line(p: Law, q: Law, order: int, rtol: float) -> Bracket:
     """The distance between two laws with d = 1, to a relative tolerance."""
-    size = max(float(np.max(np.abs(law.mean) + law.std)) for law in (p, q))
     # A shift adds its square to W2², so only the centred laws need integrating.
-    centres = [float(law.centre()[0]) * (order == 2) for law in (p, q)]
+    centres = [float(law.centre()[0]) for law in (p, q if order == 2 else p)]
+    size = max(
+        float(np.max(np.abs(law.mean - c) + law.std))
+        for law, c in zip((p, q), centres, strict=True)
+    )
+    size = max(size, _FINEST * abs(centres[0] - centres[1]))
     first, second = (Cdf(_framed(*pair, size)) for pair in zip((p, q), centres, strict=True))
-    shift = ((centres[0] - centres[1]) / size) ** 2
+    shift = (centres[0] - centres[1]) / size
     span = max(first.knots[-1], second.knots[-1]) - min(first.knots[0], second.knots[0])
     rounding = _CDF_ROUNDING * min(span, 12) ** order
 
@@ -105,11 +109,11 @@ def on_line(p: Law, q: Law, order: int, rtol: float) -> Bracket:
     tolerance = math.inf
     while True:
         value, error = (x.item() for x in integrate_lines(knots[None], np.r_[tolerance], evaluate))
-        wanted = max(rtol * (value + shift) / 2, rounding)
+        wanted = max(rtol * (value + shift**2) / 2, rounding)
         if error <= wanted or wanted > tolerance / 2:
             break
         tolerance = wanted
-    low, high = (max(shift + value + sign * error, 0) ** (1 / order) for sign in (-1, 1))
+    low, high = (max(shift**2 + value + sign * error, 0) ** (1 / order) for sign in (-1, 1))
     return Bracket.proven((low - 4 * _FINEST) * size, (high + 4 * _FINEST) * size, "quadrature")
 
 

@@ -32,16 +32,17 @@ def root_rounding(factor: np.ndarray) -> np.ndarray:
     return np.linalg.norm(noise / (np.abs(values) + np.sqrt(noise)), axis=-1)
 
 
-def by_moments(p: Law, q: Law, order: int) -> float:
-    """The gap between the means and, for W2, Gelbrich's bound: W2 between the Gaussian fits."""
-    shift = float(np.linalg.norm(p.centre() - q.centre()))
-    if order == 1:
-        return shift
+def by_means(p: Law, q: Law) -> float:
+    return float(np.linalg.norm(p.centre() - q.centre()))
+
+
+def by_moments(p: Law, q: Law) -> float:
+    """Gelbrich's bound on W2: the distance between the Gaussians with the same moments."""
     spread = np.linalg.norm(np.sqrt(p.variance()) - np.sqrt(q.variance()))
     if p.dimension <= LARGEST_MATRIX:
         roots = root(np.stack([p.covariance(), q.covariance()]))
         spread = max(spread, bures(*roots) - root_rounding(roots).sum())
-    return float(np.hypot(shift, spread))
+    return float(np.hypot(by_means(p, q), spread))
 
 
 def by_projections(p: Law, q: Law, order: int, rtol: float) -> float:
@@ -94,4 +95,10 @@ def _turned(law: Law, basis: np.ndarray) -> Law:
                 same = rows[(law.std[rows] == std).all(axis=1)]
                 variance[same] = (scaled * (law.correlations[form] @ scaled)).sum(axis=0)
     std = np.sqrt(np.maximum(variance, 0))
-    return replace(law, mean=law.mean @ basis, std=std, form=np.full(len(law), -1), correlations=law.correlations[:0])
+    return replace(
+        law,
+        mean=law.mean @ basis,
+        std=std,
+        form=np.full(len(law), -1),
+        correlations=law.correlations[:0],
+    )

@@ -5,12 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from entromix._measures.transport.law import EPS, NEGLIGIBLE, Law, equal_rows, totals
+from entromix._measures.transport.law import EPS, NEGLIGIBLE, Law, equal_rows, same_weight, totals
 from entromix._measures.transport.shapes import Kind
 
 Pair = tuple[Law, Law]
-
-_SAME_WEIGHT = 16 * EPS  # relative: what normalising and summing the same weights can change
 
 
 def surplus(p: Law, q: Law) -> Pair:
@@ -18,7 +16,7 @@ def surplus(p: Law, q: Law) -> Pair:
     first, group = equal_rows(np.vstack([p.labels(), q.labels()]))
     ours, theirs = group[: len(p)], group[len(p) :]
     a, b = np.bincount(ours, p.weights, len(first)), np.bincount(theirs, q.weights, len(first))
-    net = np.where(_agree(a, b), 0.0, a - b)
+    net = np.where(same_weight(a, b), 0.0, a - b)
     return (
         p.take(net[ours] > 0, net[ours][net[ours] > 0]),
         q.take(net[theirs] < 0, -net[theirs][net[theirs] < 0]),
@@ -35,7 +33,8 @@ def factors(p: Law, q: Law) -> list[tuple[list[int], Pair]]:
     if not (p.has_marginals and q.has_marginals):
         return [(list(range(d)), (p, q))]
     alone = _independent(p) & _independent(q)
-    sets = [[k] for k in np.flatnonzero(alone)] + [list(np.flatnonzero(~alone))] * (not alone.all())
+    sets = np.flatnonzero(alone)[:, None].tolist()
+    sets += [] if alone.all() else [np.flatnonzero(~alone).tolist()]
     pairs = ((axes, (p.marginal(axes).merged(), q.marginal(axes).merged())) for axes in sets)
     return [(axes, pair) for axes, pair in pairs if not is_same(*pair)]
 
@@ -47,9 +46,11 @@ def flattened(p: Law, q: Law) -> Pair | None:
         if (law.kind != Kind.GAUSSIAN).any() or (law.form >= 0).any() or (law.std != sigma).any():
             return None
     centres = np.vstack([p.mean, q.mean]) - p.mean[0]
+    if np.linalg.matrix_rank(centres[:: max(1, len(centres) // 16)]) > 3:
+        return None  # nothing would be gained, and the axes would be lost
     _, sizes, basis = np.linalg.svd(centres, full_matrices=False)
     rank = max(1, int((sizes > 8 * EPS * sizes[0]).sum()))
-    if rank == p.dimension or rank > 3:  # above three, nothing is gained and axes are lost
+    if rank == p.dimension:
         return None
     first, second = (
         replace(law.marginal(list(range(rank))), mean=(law.mean - p.mean[0]) @ basis[:rank].T)
@@ -63,7 +64,9 @@ def islands(p: Law, q: Law) -> list[tuple[float, Pair]]:
 
     The masses on each side must balance, and the gap be wider than either side.
     """
-    low, high = (np.vstack(ends) for ends in zip(*(m.extent(NEGLIGIBLE) for m in (p, q)), strict=True))
+    low, high = (
+        np.vstack(ends) for ends in zip(*(m.extent(NEGLIGIBLE) for m in (p, q)), strict=True)
+    )
     for axis in np.argsort(low.min(axis=0) - high.max(axis=0))[:3]:
         order = np.argsort(low[:, axis])
         gaps = low[order[1:], axis] - np.maximum.accumulate(high[order[:-1], axis])
@@ -75,7 +78,7 @@ def islands(p: Law, q: Law) -> list[tuple[float, Pair]]:
             continue
         sides = [(p.take(side[: len(p)]), q.take(side[len(p) :])) for side in (is_left, ~is_left)]
         masses = np.array([[math.fsum(law.weights) for law in side] for side in sides])
-        if _agree(*masses.T).all():
+        if same_weight(*masses.T).all():
             return [
                 (mass, (a.normalised(), b.normalised()))
                 for mass, (a, b) in zip(masses[:, 0], sides, strict=True)
@@ -83,25 +86,27 @@ def islands(p: Law, q: Law) -> list[tuple[float, Pair]]:
     return []
 
 
-def _agree(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.abs(a - b) <= _SAME_WEIGHT * np.maximum(a, b)
-
-
 def _independent(law: Law) -> np.ndarray:
     """(d,): whether the components are all pairings of one coordinate's with the others'."""
     d, kind = law.dimension, law.kind
-    free = (np.count_nonzero(law.correlations[np.unique(law.form[law.form >= 0])], axis=2) == 1).all(axis=0)
+    free = (
+        np.count_nonzero(law.correlations[np.unique(law.form[law.form >= 0])], axis=2) == 1
+    ).all(axis=0)
     constant = ((law.mean == law.mean[0]) & (law.std == law.std[0])).all(axis=0)
     alone = free & constant & (kind == kind[0]).all()
     varying = np.column_stack([kind, law.form]), law.mean[:, ~constant], law.std[:, ~constant]
     for place, axis in enumerate(np.arange(d)[~constant]):
         # In a product, each value of a coordinate recurs equally often.
-        repeats = ((law.mean[:, axis] == law.mean[0, axis]) & (law.std[:, axis] == law.std[0, axis])).sum()
+        repeats = (
+            (law.mean[:, axis] == law.mean[0, axis]) & (law.std[:, axis] == law.std[0, axis])
+        ).sum()
         if not free[axis] or len(law) % repeats or (repeats == 1 and (~constant).sum() > 1):
             continue
         own = equal_rows(law.marginal([axis]).labels())[1]
-        rest = equal_rows(np.hstack([varying[0], *(np.delete(a, place, 1) for a in varying[1:])]))[1]
+        rest = equal_rows(np.hstack([varying[0], *(np.delete(a, place, 1) for a in varying[1:])]))[
+            1
+        ]
         product = totals(own, law.weights)[own] * totals(rest, law.weights)[rest]
         is_complete = (own.max() + 1) * (rest.max() + 1) == len(law)
-        alone[axis] = is_complete and _agree(product, law.weights).all()
+        alone[axis] = is_complete and same_weight(product, law.weights).all()
     return alone

@@ -7,51 +7,70 @@ from dataclasses import replace
 import numpy as np
 
 from entromix._measures.transport import entropic, signed
-from entromix._measures.transport.lattice import Lattice, finest_step, is_resolved, masses
+from entromix._measures.transport.lattice import is_resolved, masses
 from entromix._measures.transport.law import Law
+from entromix._measures.transport.nodes import Lattice, finest_step
+from entromix._measures.transport.shapes import Kind
 
-_TAIL = 1e-6
-_NODES = {(1, 2): 2.6e5, (1, 3): 7e5, (2, 2): 6e4, (2, 3): 2e5}  # by order and dimension
-_CELLS = 2800
-_SWEEPS = 2e7  # nodes × iterations on one lattice
-LOG=[]
+_TAIL = 1e-6  # the mass that may lie beyond the lattice
+# The work budget: a few seconds on one core.
+_NODES = {(1, 2): 2.6e5, (1, 3): 7e5, (2, 2): 4e4, (2, 3): 2e5}  # by order and dimension
+_SIDE = 1024
+_CELLS = 2800  # for W1
+_ITERATION = 1.2e7  # for W2: nodes × iterations, over all lattices
 
-def estimates(p: Law, q: Law, order: int, rtol: float) -> Iterator[tuple[float, float]]:
-    """Intervals for the distance, one for each lattice that is fine enough to give one."""
+
+def estimates(p: Law, q: Law, order: int, rtol: float, effort: float) -> Iterator[np.ndarray]:
+    """Low, best and high values from ever finer lattices, using this part of the work budget."""
     d, known = p.dimension, 0.0
     if order == 2:
         p, q, known = _balanced(p, q)
     low, high = (np.vstack(ends) for ends in zip(p.extent(_TAIL), q.extent(_TAIL), strict=True))
-    finest = finest_step(low, high, _NODES[order, d], 1024)
-    values, solution = [], None
-    LOG.clear()
+    finest = finest_step(low, high, _NODES[order, d] * effort, _SIDE)
+    if order == 1 and all(
+        (law.kind == Kind.GAUSSIAN).all() and law.form.max() < 0 for law in (p, q)
+    ):
+        # The cells limit the accuracy long before such a step does.
+        finest = max(finest, min(p.std.min(), q.std.min()) * min(rtol, 1e-3) ** 0.5 * 2)
+    values, solution, budget, width = [], None, _ITERATION * effort, math.inf
     # Each level halves step², and with it the leading error.
-    for level in range(4 if order == 1 else 13 - 2 * d, -1, -1):
+    for level in range(4 if order == 1 else 12 - 2 * d, -1, -1):
         lattice = Lattice.covering(low, high, finest * 2 ** (level / 2))
         (a, noise_a), (b, noise_b) = masses(p, lattice), masses(q, lattice)
         if order == 1:
-            value, unsettled = signed.w1(a, b, lattice, int(_CELLS / 2 ** (level * d / 2))), 0.0
+            cells = int(_CELLS * effort**0.4 / 2 ** (level * d / 2))
+            value, unsettled = signed.w1(a, b, lattice, cells), 0.0
         else:
-            sweeps = int(min(600, _SWEEPS / a.size))
-            solution = entropic.w2_squared(a, b, lattice, solution, rtol / 30, known, sweeps)
+            solution = entropic.w2_squared(
+                a, b, lattice, solution, lambda found: rtol / 30 * (known + found), budget
+            )
             value, unsettled = known + solution.squared, solution.unsettled
+            budget -= solution.work
         values.append(value)
+        # Within a component that is thinner than a step, mass may lie anywhere in its cell.
         unseen = sum(law.weights @ ~is_resolved(law, lattice.step) for law in (p, q))
         slack = noise_a + noise_b + (unseen * (d / 4) ** (order / 2)) ** (1 / order) * lattice.step
-        LOG.append((value,unsettled,slack,lattice.step,unseen))
         if len(values) >= 4:
-            limit, error = _extrapolated(np.array(values[-4:]))
-            error += 3 * unsettled
-            yield (
-                max(limit - error, 0) ** (1 / order) - slack,
-                max(limit + error, 0) ** (1 / order) + slack,
-            )
+            limit, error = _extrapolated(np.array(values[-4:]), order)
+            signs = np.array([-1, 0, 1])
+            powers = np.maximum(limit + signs * (error + 3 * unsettled), 0)
+            found = powers ** (1 / order) + signs * slack
+            if budget <= 0 and np.ptp(found) > width:  # cut short, and worse for it
+                return
+            width = np.ptp(found)
+            yield found
+        if budget <= 0:
+            return
 
 
-def _extrapolated(values: np.ndarray) -> tuple[float, float]:
+def _extrapolated(values: np.ndarray, order: int) -> tuple[float, float]:
+    """Richardson's limit. Its error allows for convergence as slow as the step itself."""
     limits = 2 * values[1:] - values[:-1]
     earlier, last = np.abs(np.diff(limits))
-    return limits[-1], max(2.5 * last, 0.6 * earlier) + 300 * _TAIL * abs(limits[-1])
+    # The cells of W1 shrink less regularly than a lattice does.
+    trust = 0.35 if order == 1 else 0.25
+    error = max(2.5 * last, 0.6 * earlier) + trust * abs(values[-1] - values[-2])
+    return limits[-1], error + 300 * _TAIL * abs(limits[-1])
 
 
 def _balanced(p: Law, q: Law) -> tuple[Law, Law, float]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from entromix._measures.transport.lattice import Lattice
+from entromix._measures.transport.nodes import Lattice
 from entromix._measures.transport.simplex import optimal_plan
 
 _IGNORED = 1e-6  # of the mass that must move
@@ -16,7 +16,9 @@ def w1(a: np.ndarray, b: np.ndarray, lattice: Lattice, cells: int) -> float:
     size = np.sort(np.abs(net))
     if size[-1] == 0 or net.min() >= 0 or net.max() <= 0:
         return 0.0
-    least = min(size[np.searchsorted(np.cumsum(size), _IGNORED * size.sum())], net.max(), -net.min())
+    least = min(
+        size[np.searchsorted(np.cumsum(size), _IGNORED * size.sum())], net.max(), -net.min()
+    )
     sides = (np.flatnonzero(sign * net >= least) for sign in (1, -1))
     (supply, x), (demand, y) = (_gather(np.abs(net[i]), lattice.points(i), cells) for i in sides)
     cost = cdist(x, y)

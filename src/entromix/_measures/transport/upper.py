@@ -1,10 +1,13 @@
 """Upper bounds in any dimension: a plan between components, and a coupling within each pair."""
 
 import math
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from entromix._measures.transport.law import EPS, Law, equal_rows
+from entromix._measures.transport.law import Law, equal_rows, same_weight
 from entromix._measures.transport.lower import bures, root, root_rounding
 from entromix._measures.transport.shapes import Kind
 from entromix._measures.transport.simplex import optimal_plan
@@ -12,46 +15,79 @@ from entromix._measures.transport.simplex import optimal_plan
 _MATRIX_WORK = 2e8  # Σ d³ over the matrices that one step may decompose; each costs at least 1,000
 _POLYTOPE_SLACK = 2e-10  # in standard deviations: shapes this close share a form
 
-# The correlation of two shapes that are coupled by their quantiles, rounded down. Balls and
-# polytopes are drawn independently of any other form.
-_CORRELATION = np.zeros((len(Kind), len(Kind)))
-_CORRELATION[Kind.GAUSSIAN, Kind.LAPLACE] = 0.981344
-_CORRELATION[Kind.GAUSSIAN, Kind.BOX] = math.sqrt(3 / math.pi)
-_CORRELATION[Kind.LAPLACE, Kind.BOX] = 0.75 * math.sqrt(1.5)
-_CORRELATION += _CORRELATION.T + np.diag([1.0, 1, 1, 1, 0])
+
+@cache
+def _correlations(d: int) -> np.ndarray:
+    """E U·V / d for each pair of kinds with uncorrelated coordinates, rounded down.
+
+    Coordinates are coupled by their quantiles, and a ball and a Gaussian by those of their radii.
+    Any other pair is drawn independently.
+    """
+    from scipy.special import gammaincinv
+
+    u = np.arange(4096) / 4096  # both radii rise with u, so this sum is below its integral
+    table = np.zeros((len(Kind), len(Kind)))
+    table[Kind.GAUSSIAN, Kind.LAPLACE] = 0.981344
+    table[Kind.GAUSSIAN, Kind.BOX] = math.sqrt(3 / math.pi)
+    table[Kind.LAPLACE, Kind.BOX] = 0.75 * math.sqrt(1.5)
+    table[Kind.GAUSSIAN, Kind.BALL] = (
+        np.mean(u ** (1 / d) * np.sqrt(2 * (d + 2) * gammaincinv(d / 2, u))) / d
+    )
+    return table + table.T + np.diag([kind != Kind.POLYTOPE for kind in Kind])
 
 
 def in_order(p: Law, q: Law, order: int) -> float:
-    """The cost of sending each component to its namesake, if their weights allow it."""
+    """The cost of pairing components as listed, or as they lie along a line, if weights allow."""
     if len(p) != len(q):
         return math.inf
-    index = np.arange(len(p))
-    return _cost(p, q, index, index, np.minimum(p.weights, q.weights), order) ** (1 / order)
+    ranked = (law.take(np.argsort(law.mean @ _slant(p.dimension), kind="stable")) for law in (p, q))
+    costs = (
+        float(a.weights @ _coupled(a, b) ** order)
+        for a, b in ((p, q), ranked)
+        if same_weight(a.weights, b.weights).all()
+    )
+    return min(costs, default=math.inf) ** (1 / order)
+
+
+def _slant(d: int) -> np.ndarray:
+    """A direction along which the points of a grid do not tie."""
+    return 1 / np.sqrt(np.arange(d) + np.pi)
 
 
 def by_components(p: Law, q: Law, order: int, block: int) -> float:
-    """The cost of the best plan, within blocks of at most `block` components a side."""
-    return _in_blocks(p, q, order, block) ** (1 / order)
+    """The cost of the best plan within blocks, each of about `block`² pairs of components."""
+    whole = (_Share(law, np.arange(len(law)), law.weights) for law in (p, q))
+    source, target, mass = map(
+        np.concatenate, zip(*_plans(*whole, order=order, block=block), strict=True)
+    )
+    return _cost(p, q, source, target, mass, order) ** (1 / order)
 
 
-def _in_blocks(p: Law, q: Law, order: int, block: int) -> float:
-    if len(p) * len(q) <= block**2:
+class _Share(NamedTuple):
+    """Part of the mass of some of a law's components."""
+
+    law: Law
+    members: np.ndarray
+    mass: np.ndarray
+
+    def halves(self, direction: np.ndarray) -> list["_Share"]:
+        order = np.argsort(self.law.mean[self.members] @ direction, kind="stable")
+        members, mass = self.members[order], self.mass[order]
+        below = np.clip(mass.sum() / 2 - (np.cumsum(mass) - mass), 0, mass)
+        return [_Share(self.law, members[m > 0], m[m > 0]) for m in (below, mass - below)]
+
+
+def _plans(*shares: _Share, order: int, block: int) -> Iterator[tuple[np.ndarray, ...]]:
+    p, q = (share.law.take(share.members, share.mass) for share in shares)
+    if min(len(p), len(q)) == 1 or max(len(p) * len(q) / block, len(p) / 8, len(q) / 8) <= block:
         plan = optimal_plan(p.weights, q.weights, _table(p, q) ** (order / 2))
-        return _cost(p, q, plan.source, plan.target, plan.mass, order)
-    axis = int(np.argmax(p.normalised().variance() + q.normalised().variance()))
-    larger = max(p, q, key=len)
-    weights = larger.weights[np.argsort(larger.mean[:, axis], kind="stable")]
-    share = np.clip(weights[: len(larger) // 2].sum() / weights.sum(), 1e-3, 1 - 1e-3)
-    halves = zip(_cut(p, axis, share), _cut(q, axis, share), strict=True)
-    return sum(_in_blocks(a, b, order, block) for a, b in halves)
-
-
-def _cut(law: Law, axis: int, share: float) -> list[Law]:
-    """The lowest `share` of the mass along an axis, and the rest."""
-    order = np.argsort(law.mean[:, axis], kind="stable")
-    weights = law.weights[order]
-    below = np.clip(share * weights.sum() - (np.cumsum(weights) - weights), 0, weights)
-    return [law.take(order[part > 0], part[part > 0]) for part in (below, weights - below)]
+        yield shares[0].members[plan.source], shares[1].members[plan.target], plan.mass
+        return
+    # A slight tilt breaks ties in the same way for a law and its translate.
+    direction = 1e-4 * _slant(p.dimension)
+    direction[np.argmax(p.normalised().variance() + q.normalised().variance())] = 1
+    for halves in zip(*(share.halves(direction) for share in shares), strict=True):
+        yield from _plans(*halves, order=order, block=block)
 
 
 def _cost(
@@ -65,7 +101,6 @@ def _cost(
     )
     centres = np.vstack([p.mean, q.mean])
     longest = np.linalg.norm(np.ptp(centres, axis=0) + p.std.max(axis=0) + q.std.max(axis=0))
-    stray = 0.0 if stray <= 4 * EPS * mass.sum() and (source == target).all() else stray
     return float(mass @ each**order + stray * longest**order)
 
 
@@ -73,7 +108,7 @@ def _coupled(a: Law, b: Law) -> np.ndarray:
     """An upper bound on W2 between each component of a and the same row of b."""
     is_alike = (a.kind == b.kind) & (a.form == b.form)
     is_plain = (a.form < 0) & (b.form < 0)
-    correlation = np.where(is_alike, 1.0, _CORRELATION[a.kind, b.kind] * is_plain)
+    correlation = np.where(is_alike, 1.0, _correlations(a.dimension)[a.kind, b.kind] * is_plain)
     spread = np.sqrt(
         ((a.std - b.std) ** 2 + 2 * (1 - correlation[:, None]) * a.std * b.std).sum(axis=1)
     )
@@ -94,7 +129,7 @@ def _with_matrices(a: Law, b: Law) -> np.ndarray:
     left, right = root(a.own_covariances()), root(b.own_covariances())
     nearest = bures(left, right) + root_rounding(left) + root_rounding(right)
     total = (a.std**2 + b.std**2).sum(axis=1)
-    correlation = _CORRELATION[a.kind, b.kind]
+    correlation = _correlations(a.dimension)[a.kind, b.kind]
     return np.sqrt(correlation * nearest**2 + (1 - correlation) * total)
 
 
@@ -103,7 +138,7 @@ def _table(p: Law, q: Law) -> np.ndarray:
     from scipy.spatial.distance import cdist
 
     is_alike = (p.kind[:, None] == q.kind) & (p.form[:, None] == q.form)
-    correlation = np.where(is_alike, 1.0, _CORRELATION[p.kind][:, q.kind])
+    correlation = np.where(is_alike, 1.0, _correlations(p.dimension)[p.kind][:, q.kind])
     spread = cdist(p.std, q.std, "sqeuclidean")
     if (p.form >= 0).any() or (q.form >= 0).any():
         (left, rows), (right, columns) = equal_rows(_shapes(p)), equal_rows(_shapes(q))
