@@ -11,12 +11,17 @@ from typing import Any
 from entromix._parallel.routes import Route, route_to
 from entromix._parallel.threads import one_core
 
-CALL_SECONDS = 0.1, 2.0
-"""The range of a batch's length. Ctrl-C leaves a running batch to finish."""
-SECONDS_PER_THREAD = 0.02
-"""One client serves all threads, at a few milliseconds a call, so more threads get longer calls."""
 _CALLS_PER_THREAD = 2  # one runs while the next travels
 _CENSUS_SECONDS = 1.0
+
+
+def call_seconds(threads: int) -> float:
+    """How long a batch should take.
+
+    One client serves all threads, at a few milliseconds a call, so more threads get longer calls.
+    The limit is for Ctrl-C, which leaves a running batch to finish.
+    """
+    return min(max(0.02 * threads, 0.25), 2.0)
 
 
 def in_batches(
@@ -33,10 +38,9 @@ def in_batches(
         start = 0
         while start < len(tasks):
             threads = crew.threads()
-            length = min(max(threads * SECONDS_PER_THREAD, CALL_SECONDS[0]), CALL_SECONDS[1])
             # Batches shrink towards the end, so that the workers finish together.
             fair = (len(tasks) - start) / (_CALLS_PER_THREAD * threads)
-            size = max(1, round(min(fair, length * timed / max(seconds, 1e-9))))
+            size = max(1, round(min(fair, call_seconds(threads) * timed / max(seconds, 1e-9))))
             yield partial(_run_batch, function, start, tasks[start : start + size])
             start += size
 
