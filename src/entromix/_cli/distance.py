@@ -15,7 +15,7 @@ from entromix._files import read_mixture, read_table
 from entromix._files.binary import list_arrays
 from entromix._files.labels import split_key
 from entromix._files.mixture import _MEANS, _SPREADS, _find
-from entromix._files.source import opened
+from entromix._files.source import FilePath, opened
 from entromix._measures.options import Keywords
 from entromix._mixture import Mixture, smooth
 
@@ -113,7 +113,11 @@ def _read(
     name: str, sigma: float | None, key: str | None, reading: dict[str, Any]
 ) -> Mixture | np.ndarray:
     path, own_key = split_key(name)
-    if not own_key and _is_mixture(os.fspath(path), sigma, key):
+    if path == "-" or not os.path.isfile(path):  # a pipe cannot be read twice
+        is_mixture = sigma is None
+    else:
+        is_mixture, key = _contents(path, own_key or key)
+    if is_mixture:
         return read_mixture(path)
     table = read_table(path, key=own_key or key, **reading)
     if sigma is None:
@@ -122,15 +126,15 @@ def _read(
     return table.values
 
 
-def _is_mixture(path: str, sigma: float | None, key: str | None) -> bool:
-    if path == "-" or not os.path.isfile(path):  # a pipe cannot be read twice
-        return sigma is None
+def _contents(path: FilePath, key: str | None) -> tuple[bool, str | None]:
+    """Whether the file is a mixture, and `key` unless it is text: that was for the other file."""
     with opened(path) as source:
         if source.format != "text":
             arrays = list_arrays(source)
-            return key not in arrays and all(_find(arrays, names) for names in (_MEANS, _SPREADS))
+            is_model = all(_find(arrays, names) for names in (_MEANS, _SPREADS))
+            return is_model and key not in arrays, key
         with source.text() as text:
-            return text.read(4096).lstrip().startswith("{")
+            return text.read(4096).lstrip().startswith("{"), None
 
 
 def _law(given: Mixture | np.ndarray, name: str, sigma: float | None, is_noisy: bool) -> Mixture:

@@ -10,7 +10,7 @@ import numpy as np
 from entromix import _pairs
 from entromix._arrays import logsumexp
 from entromix._families import CorrelatedGaussian, Gaussian
-from entromix._integration import Goal, Probe
+from entromix._integration import Goal, Integral, Probe
 from entromix._integration.problem import LEAST_TOLERANCE
 from entromix._measures import pairwise
 from entromix._measures.divergences import minorants
@@ -26,7 +26,8 @@ from entromix._mixture.simplify import arranged, distinct
 from entromix._mixture.stacked import Stacked
 
 _LOG_LARGEST = math.log(sys.float_info.max)
-_LOG_MOST = 230.0  # of the scaled integrand, so that its square is still a float
+_LOG_MOST = 120.0  # of the scaled integrand, so that its fourth power is still a float
+_MISJUDGED = 1e10  # a scaled value this large may have met that cap
 _CLOSED_FORM_CYCLES = 1e11
 
 
@@ -86,17 +87,35 @@ def _integral(
     law = blend((p, q, arranged(distinct(tilts))))
     logs = _log_squared_gap(*probed(law, (law, p, q), 256))
     log_size = np.maximum(logsumexp(logs) - math.log(logs.shape[1]), 0.0)
-    log_most = math.log(3) + np.minimum(log_factor, pair.matching.log_ratio()) - log_size
-    # With no envelope the error is not vouched for, and a guard would only hide what draws show.
-    most = math.exp(min(log_most.max(where=log_most < np.inf, initial=0.0), _LOG_MOST))
-    problem = Tailored(law, _SquaredGap(log_size), (p, q), surprise=most, tail=1e-4 / most)
-    # Logarithms of this size are subtracted, so their rounding is relative to the result.
-    problem = replace(problem, coarsest=1e-4 / (1 + log_size.max()) ** 2)
-    tol = max(goal.tol * math.exp(-log_size.max()), LEAST_TOLERANCE)
-    (value,), (error,), method, spent = integrate_sharp(
-        problem, replace(goal, tol=tol), log_size.max() > 10
-    )
+    log_ceiling = math.log(3) + np.minimum(log_factor, pair.matching.log_ratio())
+    for _ in range(math.ceil(_LOG_LARGEST / math.log(_MISJUDGED))):
+        log_most = np.where(log_ceiling < np.inf, log_ceiling - log_size, 0.0)
+        (value,), (error,), method, spent = _scaled(law, pair, log_size, log_most.max(), goal)
+        is_misjudged = (value > _MISJUDGED) & (log_size < _LOG_LARGEST)
+        if method != "quadrature" or not is_misjudged.any():
+            break
+        log_size = log_size + np.log(np.where(is_misjudged, value, 1.0))
+    if "quadrature" not in method and "exact" not in method:
+        error = np.where(log_most > _LOG_MOST, np.inf, error)
     return value, error + 1e-14 * (1 + log_size) * np.abs(value), log_size, method, spent
+
+
+def _scaled(
+    law: Stacked, pair: Pair, log_size: np.ndarray, log_most: float, goal: Goal
+) -> Integral:
+    """χ² over exp(`log_size`), where the integrand so scaled stays below exp(`log_most`)."""
+    most, largest = math.exp(np.clip(log_most, 0, _LOG_MOST)), float(log_size.max())
+    problem = Tailored(
+        law,
+        _SquaredGap(log_size),
+        (pair.p, pair.q),
+        surprise=most,
+        tail=1e-4 / most,
+        # Logarithms of this size are subtracted, so their rounding is relative to the result.
+        coarsest=1e-4 / (1 + largest) ** 2,
+    )
+    tol = max(goal.tol * math.exp(-largest), LEAST_TOLERANCE)
+    return integrate_sharp(problem, replace(goal, tol=tol), largest > 10)
 
 
 def _against_one_gaussian(pair: Pair) -> tuple[np.ndarray, np.ndarray] | None:

@@ -21,6 +21,7 @@ DIVERGENT = 1e250
 """Stands for the logarithm of an infinite mass. Multiples of it say how far from finite that is."""
 
 _TILE_ELEMENTS = 2**19
+_TREE_DIMENSIONS = 7
 
 
 class Minorants(NamedTuple):
@@ -145,14 +146,28 @@ def _candidates(f: LocationScale, g: Any, log_masses: np.ndarray, most: int) -> 
         return np.broadcast_to(np.arange(g.size), (batch, size, g.size))
     widths = np.diagonal(g.scale, 0, -2, -1) if g.is_correlated else g.scale
     narrowest = np.where(log_masses > -np.inf, np.log(widths).min(axis=-1), -np.inf)
+    widest = np.broadcast_to(narrowest.argmax(axis=1)[:, None, None], (batch, size, 1))
+    if not most:
+        return widest
     unit, origin = widths.mean(axis=1, keepdims=True), g.loc.mean(axis=1, keepdims=True)
-    x, y = (f.loc - origin) / unit, (g.loc - origin) / unit
-    handicap = (np.vecdot(y, y) - log_masses)[:, None] / 2
-    step = max(1, _TILE_ELEMENTS // (batch * g.size))
-    nearest = [
-        np.argpartition(handicap - x[:, i : i + step] @ y.mT, most, axis=-1)[..., :most].copy()
-        for i in range(0, size, step)
-    ]
-    index = np.concatenate(nearest, axis=1)
-    widest = narrowest.argmax(axis=1)[:, None, None]
-    return np.concatenate([index, np.broadcast_to(widest, (batch, size, 1))], axis=-1)
+    # One more coordinate sets the lighter components farther away.
+    depth = np.sqrt(np.minimum(np.maximum(log_masses.max(), -1e100) - log_masses, 1e100))[..., None]
+    x = np.concatenate([(f.loc - origin) / unit, np.zeros((batch, size, 1))], axis=-1)
+    y = np.concatenate([(g.loc - origin) / unit, depth], axis=-1)
+    return np.concatenate([_nearest(x, y, most), widest], axis=-1)
+
+
+def _nearest(x: np.ndarray, y: np.ndarray, most: int) -> np.ndarray:
+    """The rows of y (B, n, d) nearest to each of x: `most` if that is cheap, or else one."""
+    is_large = x.shape[1] * y.shape[1] > _TILE_ELEMENTS
+    if is_large and len(x) == 1 and x.shape[-1] <= _TREE_DIMENSIONS:
+        from scipy.spatial import KDTree
+
+        return KDTree(y[0]).query(x[0], range(1, most + 1))[1][None]
+    step, squares = max(1, _TILE_ELEMENTS // y[..., 0].size), np.vecdot(y, y)[:, None]
+    tiles = (squares / 2 - x[:, i : i + step] @ y.mT for i in range(0, x.shape[1], step))
+    if is_large:
+        return np.concatenate([tile.argmin(axis=-1) for tile in tiles], axis=1)[..., None]
+    return np.concatenate(
+        [np.argpartition(tile, most)[..., :most].copy() for tile in tiles], axis=1
+    )

@@ -1,5 +1,6 @@
 """The one path from two users' models to the `Estimate` of a divergence."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -118,7 +119,10 @@ def _undecided(found: Found, chosen: np.ndarray, unit: Unit) -> Found:
         f"nothing, the error is {found.error.max() / unit.nats:.2g}. js and tv are always finite."
     )
     endless = np.full(len(found.value), np.inf)
-    return Found(found.value, endless, found.lower, endless, found.method, note)
+    # A draw that overflows proves nothing.
+    value = np.minimum(found.value, sys.float_info.max / 2)
+    lower = np.where(found.lower < np.inf, found.lower, 0.0)
+    return Found(value, endless, lower, endless, found.method, note)
 
 
 def _which(chosen: np.ndarray) -> str:

@@ -39,6 +39,9 @@ def _for_stack(f: Any, is_present: np.ndarray, q: Stacked) -> np.ndarray:
     verdict = np.where(is_present.any(axis=1) & ~has_rivals, Verdict.INFINITE, Verdict.FINITE)
     if not has_rivals.any():
         return verdict
+    widest = minorants.log_mass(f, minorants.minorants(f, q, 0)[0]).min(axis=-1)
+    if (widest < DIVERGENT / 2).all():
+        return verdict
     bound = best_minorants(f, q)[0]
     masses = np.where(is_present, minorants.log_mass(f, bound)[..., 0], 0.0)
     is_open = has_rivals & (masses.max(axis=1) > DIVERGENT / 2)
