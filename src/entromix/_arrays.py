@@ -58,6 +58,11 @@ def is_readable(array: Array) -> bool:
 def to_numpy(array: Array) -> np.ndarray:
     """The values as float64 on the host, with no gradient."""
     if is_foreign(array):
+        if not is_readable(array):
+            raise ValueError(
+                "This call reads the values of its arrays, which do not exist under jax.jit, "
+                "jax.vmap or torch.func. Call it outside them."
+            )
         array = detach(array)
         if compat.is_torch_array(array):
             array = array.cpu().double().numpy()

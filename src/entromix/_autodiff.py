@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import fields
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -94,6 +95,18 @@ def tangent(array: Array) -> Array:
     return finite - detach(finite)
 
 
+def allow_as_output(kind: type, template: Array, *static: str) -> None:
+    """Let JAX transformations return a dataclass, whose `static` fields hold no arrays."""
+    if compat.is_jax_array(template):
+        _register(kind, static)
+
+
+@cache
+def _register(kind: type, static: tuple[str, ...]) -> None:
+    arrays = [field.name for field in fields(kind) if field.name not in static]
+    sys.modules["jax"].tree_util.register_dataclass(kind, arrays, static)
+
+
 @cache
 def _jitted(function: Callable[..., Any], static: int) -> Callable[..., Any]:
     return sys.modules["jax"].jit(function, static_argnums=range(static))
@@ -177,5 +190,9 @@ def _torch_linearise() -> Any:
         @staticmethod
         def jvp(*_: Any) -> Any:
             raise ValueError("PyTorch's forward mode gets no gradient here; use backward().")
+
+        @staticmethod
+        def vmap(*_: Any) -> Any:
+            raise ValueError("In place of torch.vmap, pass the batch as leading axes of a mixture.")
 
     return Linearise

@@ -29,10 +29,9 @@ from entromix._kernels.reference import scores, tile_elements
 from entromix._mixture.stacked import Stacked
 from entromix._random import device_bits
 
-_REPLICATES = 4  # the fewest that show the error well; more would shorten the nets
 _LONGEST_NET = 2**12
 _QUANTILE = 0.9975  # as for the adaptive sampler: the margin over 99% pays for skew
-_UNSEEN_EVENTS = 3.0
+_UNSEEN_EVENTS = 3.0  # a draw and its mirror can miss an event together, so they count as one
 
 
 class Job(NamedTuple):
@@ -60,7 +59,8 @@ class _Layout(NamedTuple):
         mirror = 1 if job.plain else 2
         points = -(-job.draws // mirror)
         longest = 1 if job.plain else min(_LONGEST_NET, nets.largest_net(law.dimension + 2))
-        fewest = _REPLICATES if law.size < 32 else 2
+        # Long nets converge faster, but it takes many of them to show a skewed error.
+        fewest = int(np.clip(min(points // 4, 256 // law.size), 4, 16))
         length = min(longest, 1 << (max(1, points // fewest).bit_length() - 1))
         count = max(2, -(-points // length))
         rows = -(-count // max(8, 512 // length))
@@ -232,5 +232,5 @@ def _tally(job: Job, law: Stacked, means: Array, layout: _Layout) -> tuple[Array
     freedom = (count - 1) / weighted_sum(shares, shares).clip(1e-3, None)  # Welch–Satterthwaite
     quantiles = like(stdtrit(np.arange(101).clip(1), _QUANTILE), means)
     spread = quantiles[xp.astype(freedom.clip(1, 100), xp.int32)] * xp.sqrt(variance)
-    heaviest = xp.max(law.masses, axis=-1) / (layout.rows * layout.row_draws)
+    heaviest = xp.max(law.masses, axis=-1) / (count * layout.length)
     return value, spread + _UNSEEN_EVENTS * job.surprise * heaviest

@@ -109,7 +109,8 @@ def _in_rounds(
     tolerance = max(goal.tol, goal.rtol)
     each = host.count * host.law.size * sum(m.size for m in host.mixtures) * host.law.dimension
     draws = 2 ** int(np.log2(np.clip(min(_ROUND_ELEMENTS / each, 16 / tolerance), 16, 2**16)))
-    budget = _BUDGET_ELEMENTS * (64 if is_accelerated(leaves[0]) else 1)
+    budget = _BUDGET_ELEMENTS * int(np.clip(1e-3 / tolerance, 1, 16))
+    budget *= 64 if is_accelerated(leaves[0]) else 1
     sweep = staged(fixed.sweep, leaves[0], _job(host, pull, draws), wanted)
     rng, chosen = np.random.default_rng(goal.rng), np.flatnonzero(wanted)
     units = tree.flatten([_natural_units(m) for m in host.mixtures])

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from array_api_compat import is_torch_array
 
 from entromix._arrays import (
     Array,
@@ -31,9 +32,28 @@ def scores(terms: Terms, anchor: Array, offset: Array) -> Array:
     """The logarithm of every term at every point, (R, K, m). Terms have B = R or B = 1."""
     if not isinstance(terms.profile, Profile):
         return terms.log_height[..., None] + terms.profile(anchor[..., None] + offset)
+    if _pays_to_expand(terms, offset):
+        return _expanded_scores(terms, anchor, offset)
     gap = (anchor[:, None] - terms.loc)[..., None] + offset[:, None]
     u = terms.gain @ gap if terms.is_correlated else terms.gain[..., None] * gap
     return terms.log_height[..., None] + terms.profile.log_shape(u)
+
+
+def _pays_to_expand(terms: Terms, offset: Array) -> bool:
+    """PyTorch fuses nothing, so on the processor a matrix product wins even in a wider type."""
+    if not is_torch_array(offset) or is_accelerated(offset) or offset.element_size() > 4:
+        return False
+    is_diagonal = terms.profile is Profile.GAUSSIAN and not terms.is_correlated
+    return is_diagonal and terms.size > 1 and offset.shape[-2] > 2 and offset.shape[-1] >= 16
+
+
+def _expanded_scores(terms: Terms, anchor: Array, offset: Array) -> Array:
+    """The expanded square in float64, which loses less than rounding to float32 already has."""
+    gap, x = (anchor[:, None] - terms.loc).double(), offset.double()
+    precision = terms.gain.double().square()
+    slope = precision * gap
+    squares = (slope * gap / 2).sum(-1, keepdim=True) + (precision / 2) @ x.square()
+    return terms.log_height[..., None] - (squares + slope @ x).float()
 
 
 def reduce_scores(score: Array, axis: int = -2) -> Sums:

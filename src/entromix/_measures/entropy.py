@@ -214,7 +214,9 @@ def _on_device(m: Stacked, held: Stacked, goal: Goal) -> tuple[Information, Arra
     nothing = namespace(label).zeros_like(label)
     if m.size == 1:
         return Information(nothing, nothing, nothing, nothing, "exact"), _gradient(m, goal)
-    value, error, moves = integrate_on_device(Expectation(m, _surprisal, slope=-1), goal)
+    # With the slope taken out, the label's entropy given x is left, which is at most ln K.
+    problem = Expectation(m, _surprisal, slope=-1, surprise=math.log(m.size))
+    value, error, moves = integrate_on_device(problem, goal)
     known = m.conditional_entropy()
     found = Information(value - detach(known), error, nothing, label, tensors.method_name(goal))
     return found, moves - tangent(known)

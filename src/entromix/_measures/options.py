@@ -8,6 +8,7 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 
 from entromix._arrays import Array, is_foreign, like, namespace
+from entromix._autodiff import allow_as_output
 from entromix._checks import choice, count, non_negative
 from entromix._estimate import ConvergenceWarning, Estimate
 from entromix._integration import METHODS, Goal
@@ -106,6 +107,7 @@ class Options:
         if tangent is not None:
             value = like(value, template)
             value = value + namespace(value).where(abs(value) < np.inf, tangent, 0.0)
+        allow_as_output(Estimate, template, "unit", "method", "note")
         numbers = [shaped(x / self.unit.nats, template) for x in (value, error, lower, upper)]
         return Estimate(*numbers, self.unit.name, method, shaped(converged, template), note)  # type: ignore[call-arg]
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Unpack
 
+from entromix._autodiff import allow_as_output
 from entromix._estimate import Estimate
 from entromix._measures.entropy import Decomposition
 from entromix._measures.options import Keywords, Options
@@ -65,4 +66,5 @@ def uncertainty(m: Any, **keywords: Unpack[Keywords]) -> Uncertainty:
     """
     parts = Decomposition(m, Options.of(**keywords))
     estimates = parts.entropy(), parts.conditional(), parts.information(), parts.ambiguity()
+    allow_as_output(Uncertainty, parts.m.masses, "batch_shape", "size", "dimension")
     return Uncertainty(*estimates, parts.m.batch_shape, parts.m.size, parts.m.dimension)

@@ -50,7 +50,7 @@ def _deviation(law: Any) -> Any:
 
 
 def _family(law: Any) -> str | None:
-    if is_a(law, "scipy.stats.distributions.rv_frozen", "logpdf"):
+    if is_a(law, "scipy.stats._distn_infrastructure.rv_frozen"):
         return _FROZEN.get(type(law.dist).__name__)
     if not type(law).__module__.startswith("scipy.stats."):
         return None

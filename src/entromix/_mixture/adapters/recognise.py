@@ -23,7 +23,7 @@ def is_a(model: Any, path: str, *methods: str) -> bool:
 def describe(model: Any) -> str:
     if isinstance(model, type):
         return f"class, {model.__name__}, in place of an instance"
-    if is_a(model, "scipy.stats.distributions.rv_frozen"):
+    if is_a(model, "scipy.stats._distn_infrastructure.rv_frozen"):
         return f"scipy.stats.{model.dist.name}"
     if type(model).__name__ == "CustomDistribution":  # what scipy.stats.make_distribution makes
         return str(model).partition("(")[0]
