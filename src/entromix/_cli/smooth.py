@@ -1,23 +1,31 @@
 """`entromix smooth`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Argument, Option
 
-from entromix import _mixture
 from entromix._cli import flags, output
+from entromix._estimate import Estimate
 from entromix._files import read_table
-from entromix._measures.entropy import entropy_and_information
+from entromix.smoothed._job import Job
 
 
 def smooth(
     table: Annotated[
         str, Argument(help="Points as text, .npy, .npz or .mat; - for standard input.")
     ],
-    sigma: flags.Sigma,
+    sigma: Annotated[
+        list[str],
+        Option(help="The noise's standard deviation. Several, as in 0.1,0.2,0.5, make a sweep."),
+    ],
     alphabet: Annotated[
         bool, Option("--alphabet", help="The rows are the whole distribution, not a sample.")
     ] = False,
+    labels: flags.Labels = None,
+    estimator: Annotated[
+        str, Option(help="jackknife, or plugin for no bias correction.")
+    ] = "jackknife",
     key: flags.Key = None,
     columns: flags.Columns = None,
     header: flags.Header = None,
@@ -29,21 +37,64 @@ def smooth(
     method: flags.Method = "auto",
     base: flags.Base = None,
     seed: flags.Seed = 0,
+    scheduler: flags.Scheduler = None,
     progress: flags.Bar = None,
     as_json: flags.Json = False,
 ) -> None:
-    """The entropy of points under Gaussian noise, and the information that survives it.
+    """The entropy of a sample's population under Gaussian noise, and the information left.
+
+    With --labels, the information is about the label, and input_information about the point.
 
     \b
-    Example:
-      entromix smooth points.csv --sigma 0.1 --alphabet
+    Examples:
+      entromix smooth activations.csv --sigma 0.1
+      entromix smooth iris.csv --sigma 0.1,0.3,1 --labels species
     """
-    if not alphabet:
-        raise ValueError("pass --alphabet to say that the rows are the whole distribution")
+    sigmas = [level for text in sigma for level in _levels(text)]
     points = read_table(
-        table, key=key, columns=columns, header=header, decimal=decimal, transpose=transpose
+        table,
+        key=key,
+        columns=columns,
+        labels=labels,
+        header=header,
+        decimal=decimal,
+        transpose=transpose,
     )
-    output.remark(points.description)
     keywords = flags.keywords(tol, rtol, draws, method, base, seed, progress)
-    h, i = entropy_and_information(_mixture.smooth(points.values, sigma), **keywords)
-    (output.print_json if as_json else output.print_estimates)({"entropy": h, "information": i})
+    with flags.executor(scheduler) as executor:
+        keywords["executor"] = executor
+        job = Job.over(points.values, sigmas, None)
+        h, i = job.estimates(["entropy", "information"], estimator, alphabet, **keywords)
+        results = {"entropy": h, "information": i}
+        if points.labels is not None:
+            job = Job.over(points.values, sigmas, None, points.labels)
+            (label,) = job.estimates(["information"], estimator, alphabet, **keywords)
+            results |= {"information": label, "input_information": i}
+    output.remark(points.description)
+    levels = [{name: _at(e, k) for name, e in results.items()} for k in range(len(sigmas))]
+    if len(sigmas) == 1:
+        (output.print_json if as_json else output.print_estimates)(levels[0])
+    elif as_json:
+        output.print_json({"sigma": sigmas, **results})
+    else:
+        rows = [
+            [f"{level:g}", name, *e.texts(), e.unit, "" if e.converged else "not converged"]
+            for level, estimates in zip(sigmas, levels, strict=True)
+            for name, e in estimates.items()
+        ]
+        output.print_table(["sigma", "", "value", "error", "lower", "upper", "unit", ""], rows)
+
+
+def _levels(text: str) -> list[float]:
+    try:
+        levels = [float(part) for part in text.split(",")]
+    except ValueError:
+        levels = [0]
+    if not all(0 < level < float("inf") for level in levels):
+        raise ValueError(f"--sigma takes positive numbers, as in 0.1 or 0.1,0.5, but got {text!r}")
+    return levels
+
+
+def _at(sweep: Estimate, level: int) -> Estimate:
+    fields = ("value", "error", "lower", "upper", "converged")
+    return replace(sweep, **{name: getattr(sweep, name)[level].item() for name in fields})

@@ -20,6 +20,7 @@ from entromix.smoothed._scores import (
     PLUGIN,
     LabelScores,
     SampleScores,
+    SplitLabelScores,
     blend_weights,
     jackknife_term,
 )
@@ -29,6 +30,7 @@ _BLOCK_ROWS = 2**16
 _UNSEEN = math.log(100)  # n samples miss a part of probability _UNSEEN/n once in 100 times
 _ONE_SIDE = 0.996  # the confidence of each end; the margin over 0.995 pays for skew
 _RARE_CLASS = 5
+_WIDE_SHARE = 0.25  # of the label entropy; a bracket this wide is worth a second classifier
 
 
 class Bracket(NamedTuple):
@@ -131,7 +133,12 @@ def _of_samples(cloud: Cloud, goal: Goal) -> Bracket:
 def _of_labels(cloud: Cloud, classes: np.ndarray, goal: Goal) -> Bracket:
     n, sizes = cloud.n, np.bincount(classes, cloud.copies[0])
     plugin, jackknife, held_out = _readings(cloud, LabelScores(cloud), goal)
+    limit = sizes @ np.log(n / sizes) / n
+    if plugin.value - held_out.value.max() > _WIDE_SHARE * limit > 0:
+        split = survey(cloud, SplitLabelScores(cloud, goal.rng), _by_sample(goal)).take(HELD_OUT)
+        held_out = Reading(*np.concatenate([held_out, split], axis=1))
     (best,) = _tightest(held_out, -1)
+    fallback = np.resize(blend_weights(n), len(held_out.value))[best]
     # The plug-in's H(label | S + Z) is low on average, but so is its H(label). Twice the
     # jackknife's correction covers that, if a class seen once may stand for n unseen ones.
     shortfall = sizes @ (2 * jackknife_term(1 / sizes, n) + math.log(n) * (sizes == 1)) / n
@@ -141,11 +148,11 @@ def _of_labels(cloud: Cloud, classes: np.ndarray, goal: Goal) -> Bracket:
         jackknife,
         low=held_out.take(best),
         high=plugin._replace(value=plugin.value + shortfall),
-        below=np.array([(1 - _UNSEEN * math.log(blend_weights(n)[best])) / n]),
+        below=np.array([(1 - _UNSEEN * math.log(fallback)) / n]),
         above=np.array([_UNSEEN * math.log(n) / n]),
         freedom=np.array([n - 1.0]),
         ceiling=np.array([math.log(len(sizes)) if is_complete else np.inf]),
-        limit=np.array([sizes @ np.log(n / sizes) / n]),
+        limit=np.array([limit]),
     )
 
 
@@ -155,13 +162,17 @@ def _readings(
     if goal.method in ("quadrature", "approx"):
         # These rules know nothing of single samples, so they give the plug-in's value only.
         exact = alphabet_information(cloud, replace(goal, tol=goal.tol or 1e-3 * (not goal.rtol)))
-        found = survey(cloud, scores, replace(goal, tol=0.0, rtol=0.0, method="auto"))
+        found = survey(cloud, scores, _by_sample(goal))
         found.value[JACKKNIFE] += exact.value - found.value[PLUGIN]
         found.integration[JACKKNIFE] += exact.error
         found.value[PLUGIN], found.integration[PLUGIN] = exact.value, exact.error
     else:
         found = survey(cloud, scores, goal)
     return found.take(PLUGIN), found.take(JACKKNIFE), found.take(HELD_OUT)
+
+
+def _by_sample(goal: Goal) -> Goal:
+    return replace(goal, tol=0.0, rtol=0.0, method="auto")
 
 
 def _tightest(blends: Reading, side: int) -> np.ndarray:

@@ -96,15 +96,20 @@ class ClassDensity:
             compiled = worth_compiling(1e4 * loc.size)
             self.densities.append(law.density(accuracy=_ACCURACY, compiled=compiled))
 
-    def log_rest(self, points: Points, component: np.ndarray, floor: np.ndarray | None) -> Any:
-        """The log sum (R, m) over the classmates of each row's `component`, without that one."""
+    def log_sum(
+        self, points: Points, component: np.ndarray, own: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The log sum (R, m) over the class of each row's `component`.
+
+        Given that component's `own` term, the sum leaves it out and is accurate relative to it.
+        """
         result = np.empty(points.offset[:, 0].shape)
         for number in np.unique(self.batch[component]):
             rows = np.flatnonzero(self.batch[component] == number)
-            own = component[rows]
-            result[rows] = self.densities[number].sums(
-                Points(points.anchor[rows], points.offset[rows], self.owner[own]),
-                skip=self.place[own],
-                floor=None if floor is None else floor[rows],
-            )[0]
+            which, density = component[rows], self.densities[number]
+            at = Points(points.anchor[rows], points.offset[rows], self.owner[which])
+            if own is None:
+                result[rows] = density.log_total(at)
+            else:
+                result[rows] = density.sums(at, skip=self.place[which], floor=own[rows]).log_total
         return result

@@ -72,9 +72,9 @@ class Job:
     def estimates(
         self, quantities: list[str], estimator: str, alphabet: bool, **keywords: Unpack[Keywords]
     ) -> list[Estimate]:
-        """ "entropy", "information" or both, from one integration."""
+        """Each of `quantities`, "entropy" or "information", from one integration."""
         choice("estimator", estimator, ESTIMATORS)
-        options = Options.of(**keywords)
+        options = Options.of(**keywords).following(self.template)
         origins = [self.noise_entropy * (name == "entropy") for name in quantities]
         if alphabet:
             return self._of_alphabet(options, origins)
@@ -124,7 +124,7 @@ class Job:
         tasks = [(i, level, int(seed)) for level in self.levels for i, seed in enumerate(seeds)]
         with goal.progress as progress:
             if goal.executor is None or len(tasks) == 1:
-                return [_run((function, self.clouds, replace(goal)), task) for task in tasks]
+                return [_run((function, self.clouds, goal), task) for task in tasks]
             alone = replace(goal, rng=None, executor=None, progress=Progress(False))
             progress.expect(len(tasks))
             results = []

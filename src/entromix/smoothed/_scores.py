@@ -11,11 +11,13 @@ import numpy as np
 from entromix._arrays import safe_log
 from entromix._families import Gaussian
 from entromix._integration import Draws
+from entromix._kernels import Points
 from entromix.smoothed._classes import ClassDensity
 from entromix.smoothed._cloud import Cloud
 
 PLUGIN, JACKKNIFE, HELD_OUT = 0, 1, slice(2, None)
 
+_THIN_TAILS = 1.5
 _HEAVY_SHARE = 0.1  # of the broad density that is Student's t
 _HEAVY_FREEDOM = 2
 _FAINT = 1e-3  # relative to a sample's own term, below which the kernels do not resolve a sum
@@ -32,9 +34,14 @@ def jackknife_term(share: np.ndarray, n: int) -> np.ndarray:
     Deleting each sample in turn adds (n − 1) ln(n/(n − 1)) + Σ_j (1 − p_j) ln(1 − p_j) at a point
     with posterior p. The draw's own sample is a pick from p, so its term over p_j has the same
     mean as the sum, and no second sweep is needed.
+
+    That removes a bias of order 1/n, but thinly sampled tails leave one that falls more slowly.
+    A second term, fitted on laws with known answers, adds more where one sample dominates a draw.
+    It vanishes at shares of 1, 1/2, 1/3, ..., so separate atoms get the plain jackknife.
     """
     p = np.clip(share, 1e-300, 1 - 1e-16)
-    return (n - 1) * math.log1p(1 / (n - 1)) + (1 - p) * np.log1p(-p) / p
+    plain = (n - 1) * math.log1p(1 / (n - 1)) + (1 - p) * np.log1p(-p) / p
+    return plain + _THIN_TAILS * np.maximum(2 * p - 1, 0) * np.sqrt(1 - p)
 
 
 class SampleScores:
@@ -99,7 +106,7 @@ class LabelScores:
     def __call__(self, at: Draws) -> np.ndarray:
         n, copies, size = self.n, self.copies[at.component, None], self.class_size[at.component]
         single, log_prior = at.own - np.log(copies), np.log(size / n)[:, None]
-        rest = self.classmates.log_rest(at.points, at.component, at.own)
+        rest = self.classmates.log_sum(at.points, at.component, at.own)
         log_class = np.minimum(np.logaddexp(rest, at.own), at.log_law)
         plugin = log_class - at.log_law - log_prior
         corrected = (
@@ -108,11 +115,47 @@ class LabelScores:
             - jackknife_term(np.exp(single - log_class), n)
             + jackknife_term(1 / size[:, None], n)
         )
-        faint = at.own + math.log(_FAINT)
+        return np.concatenate([[plugin, corrected], self.held_out(at, rest, log_prior)])
+
+    def held_out(self, at: Draws, rest: np.ndarray, log_prior: np.ndarray) -> np.ndarray:
+        """ln(posterior / prior) of the true class, by the vote of all the other samples."""
+        copies = self.copies[at.component, None]
+        single, faint = at.own - np.log(copies), at.own + math.log(_FAINT)
         votes = np.logaddexp(_with_twins(rest, single, copies) - log_prior, faint)
         total = np.logaddexp(_with_twins(at.rest.log_total, single, copies), faint)
         gain = np.minimum(votes - total, -log_prior)
-        return np.concatenate([[plugin, corrected], _log_blends(gain, np.zeros(1), n)])
+        return _log_blends(gain, np.zeros(1), self.n)
+
+
+class SplitLabelScores(LabelScores):
+    """The same, but each half of the sample is classified by the other half.
+
+    Leaving one sample out loses neighbours that are faint beside its own term. Here that term is
+    absent, so classes are told apart even where the noise mixes no two samples.
+    """
+
+    def __init__(self, cloud: Cloud, rng: np.random.Generator) -> None:
+        super().__init__(cloud)
+        assert cloud.classes is not None
+        first = rng.multivariate_hypergeometric(self.copies.astype(np.int64), self.n // 2)
+        self.halves = [
+            (
+                1 - copies / self.copies,
+                ClassDensity(cloud.loc[0], copies, cloud.classes),
+                ClassDensity(cloud.loc[0], copies, np.zeros_like(cloud.classes)),
+            )
+            for copies in (first.astype(float), self.copies - first)
+        ]
+
+    def held_out(self, at: Draws, rest: np.ndarray, log_prior: np.ndarray) -> np.ndarray:
+        result = np.zeros((len(blend_weights(self.n)), *rest.shape))
+        for outside, classmates, everyone in self.halves:
+            rows = np.flatnonzero(outside[at.component])
+            points, own = Points(*(x[rows] for x in at.points)), at.component[rows]
+            vote = classmates.log_sum(points, own) - everyone.log_sum(points, own)
+            gain = np.minimum(vote, 0) - log_prior[rows]
+            result[:, rows] += outside[own, None] * _log_blends(gain, np.zeros(1), self.n)
+        return result
 
 
 def _with_twins(log_rest: np.ndarray, single: np.ndarray, copies: np.ndarray) -> np.ndarray:

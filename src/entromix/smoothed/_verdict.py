@@ -14,6 +14,11 @@ _MOST_LABEL_SHARE = 0.5  # of the label entropy
 _PINNED = 0.5  # nats below ln n
 
 
+def is_saturated(found: Bracket) -> np.ndarray:
+    """Whether the plug-in's I(S; S + Z) is pinned at ln n."""
+    return found.plugin.value > np.maximum(found.limit - _PINNED, found.limit * 0.75)
+
+
 def judge(
     found: Bracket, cloud: Cloud, value: np.ndarray, error: np.ndarray, goal: Goal, unit: Unit
 ) -> tuple[np.ndarray, str]:
@@ -40,7 +45,7 @@ def judge(
             f"The error is {text(error[i])}, mostly from integration. Raise tol, or allow more "
             "work with draws= or method='auto'."
         )
-    elif is_vague and cloud.classes is None and found.plugin.value[i] > math.log(n) - _PINNED:
+    elif is_vague and cloud.classes is None and is_saturated(found)[i]:
         note = (
             f"The sample is saturated: the noise hardly mixes its {n:,} points, so the plug-in "
             f"information is pinned at ln n = {text(math.log(n))}, and the truth may be far "
