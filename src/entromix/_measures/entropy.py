@@ -112,6 +112,10 @@ class Decomposition:
             self._found, self._tangent = _on_device(self._live, self._held, goal)
         else:
             self._held, self._tangent = self._live.on_host(), _gradient(self._live, goal)
+            if is_foreign(model.masses):
+                size = rounding_unit(model.masses) * np.abs(self._held.conditional_entropy())
+                self.options = self.options.reserving(float(np.max(self._single_rounding() + size)))
+                goal = self.options.goal
             origin = self._held.conditional_entropy() if for_entropy else None
             self._found = find_information(self._held, goal, origin)
             if goal.rtol and not for_entropy:  # one integral meets its goal or misses it for all

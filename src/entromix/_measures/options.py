@@ -36,6 +36,8 @@ class Options:
 
     goal: Goal
     unit: Unit
+    reserve: float = 0.0
+    """The part of the user's tolerance that is kept out of the goal, to pay for float32."""
 
     @classmethod
     def of(cls, unit: Unit | None = None, /, **keywords: Unpack[Keywords]) -> "Options":
@@ -67,9 +69,15 @@ class Options:
 
     def following(self, template: Array) -> "Options":
         """The options for arrays like `template`: with no `rng`, PyTorch's own seed applies."""
-        if self.goal.rng is not None or not is_foreign(template):
+        if not is_foreign(template):
             return self
-        return replace(self, goal=replace(self.goal, rng=host_seed(None, template)))
+        seeded = replace(self, goal=replace(self.goal, rng=host_seed(self.goal.rng, template)))
+        return seeded.reserving(self.goal.tol / 20 if rounding_unit(template) else 0.0)
+
+    def reserving(self, rounding: float) -> "Options":
+        """The options with room for an error that will be added to the result."""
+        kept = min(rounding, self.goal.tol / 2)
+        return replace(self, goal=self.goal.less(kept), reserve=self.reserve + kept)
 
     def estimate(
         self,
@@ -97,7 +105,8 @@ class Options:
                 error = error + eps * xp.where(xp.isfinite(value), xp.abs(value), 0.0)
                 lower = lower * (1 - eps * xp.sign(lower))
                 upper = upper * (1 + eps * xp.sign(upper))
-            converged = (error <= self.goal.tol) | (error <= self.goal.rtol * xp.abs(value))
+            allowed = self.goal.tol + self.reserve
+            converged = (error <= allowed) | (error <= self.goal.rtol * xp.abs(value))
         if self.goal.draws is None and self.goal.method != "approx" and not converged.all():
             note = note or (
                 f"The error is {error.max() / self.unit.nats:.2g}, and more work would exceed the "
