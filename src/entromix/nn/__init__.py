@@ -10,5 +10,16 @@ except ModuleNotFoundError as error:
     ) from error
 
 from entromix.nn._noise import Noise, add_noise, remove_noise
+from entromix.nn._plane import information_between, information_plane
+from entromix.nn._recorder import Recorder
+from entromix.nn._result import LayerInformation
 
-__all__ = ["Noise", "add_noise", "remove_noise"]
+__all__ = [
+    "LayerInformation",
+    "Noise",
+    "Recorder",
+    "add_noise",
+    "information_between",
+    "information_plane",
+    "remove_noise",
+]
