@@ -1,10 +1,14 @@
 """Fused reductions over all pairs of points and terms. The back end is picked here."""
 
+import os
+import sys
 from collections.abc import Iterator, Sequence
 from functools import reduce
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
+from array_api_compat import is_torch_array
 
 from entromix._arrays import Array, is_foreign, namespace
 from entromix._kernels.reference import ReferenceKernel
@@ -41,6 +45,7 @@ class Density:
 
     def __init__(self, stacks: Sequence[Terms], *, accuracy: float, compiled: bool) -> None:
         self.kernels = [_pick_kernel(terms, accuracy, compiled) for terms in stacks]
+        self.stacks, self.accuracy = stacks, accuracy
         self.starts = np.cumsum([0] + [terms.size for terms in stacks])
         self.cost = sum(terms.cost for terms in stacks)
         self.rounding = max(kernel.rounding for kernel in self.kernels)
@@ -86,4 +91,28 @@ def _pick_kernel(terms: Terms, accuracy: float, compiled: bool) -> Kernel:
 
         if kernel := compile_terms(terms, accuracy):
             return kernel
+    if _suits_triton(terms.loc):
+        from entromix._kernels.fused import fuse_terms
+
+        if fused := fuse_terms(terms, accuracy):
+            return fused
     return ReferenceKernel(terms)
+
+
+def _suits_triton(array: Array) -> bool:
+    if os.environ.get("ENTROMIX_TRITON") != "1" or not is_torch_array(array):
+        return False
+    torch = sys.modules["torch"]
+    has_tf32 = (
+        array.is_cuda
+        and torch.version.cuda
+        and torch.cuda.get_device_capability(array.device) >= (8, 0)
+    )
+    is_interpreted = array.is_cpu and os.environ.get("TRITON_INTERPRET") == "1"
+    return (
+        array.dtype == torch.float32
+        and (has_tf32 or is_interpreted)
+        and not torch._C._are_functorch_transforms_active()
+        and not torch.are_deterministic_algorithms_enabled()  # gradients add up in any order
+        and find_spec("triton") is not None
+    )
