@@ -78,6 +78,9 @@ def test_large_data_reaches_each_worker_once_in_all_rounds(executor, tmp_path):
         values, pids = zip(*run_tasks(probes.look_up, (cargo,), tasks, executor), strict=True)
         assert values == tuple(tasks)
         workers |= set(pids)
+        if isinstance(executor, Client):  # its memory manager drops the copies that seem idle
+            executor.amm.run_once()
+            time.sleep(0.1)
     assert cargo.arrivals() == sorted(workers)
 
 

@@ -192,5 +192,10 @@ def _mark_ceiling(ax: Any, rows: list[dict[str, Any]], unit: Unit) -> None:
     place = ax.get_xaxis_transform() if is_plane else ax.get_yaxis_transform()
     at = (ceiling, 0.02) if is_plane else (0.02, ceiling)
     ax.text(*at, " ln n", transform=place, color="0.4", verticalalignment="bottom")
-    reach = (row["input"] + row["input_error"] * (not row["pinned"]) for row in rows)
-    limit(0, 1.1 * max(ceiling, *reach))
+
+    def reach(key: str) -> float:
+        return max(row[key] + row[f"{key}_error"] * (not row["pinned"]) for row in rows)
+
+    limit(0, 1.1 * max(ceiling, reach("input")))
+    if is_plane:
+        ax.set_ylim(0, 1.1 * reach("label") or None)

@@ -78,34 +78,19 @@ class _DaskRoute(Route):
         if len(data) <= _SMALL_BYTES:
             return _Parcel(data)
         cluster = self.executor.id, self.executor.generation
-        held = _once(shared, data, cluster, lambda data: self._task("data", _hold, data))
+        upload = _once(shared, data, cluster, lambda data: _Upload(self._task("data", _hold, data)))
         if calls > 1:
-            self._spread(held, calls, 1 + len(data) / _SLOW_BYTES_PER_SECOND)
-        return held
+            upload.spread(self.executor, calls, 1 + len(data) / _SLOW_BYTES_PER_SECOND)
+        return upload
 
     def submit(self, call: Callable[[Any], Any], held: Any) -> Any:
         # Pickling here also keeps Dask from searching our tuples and strings for its own keys.
-        return self._task("work", _call_parcels, self._pickled(call), held)
+        shared = held.future if isinstance(held, _Upload) else held
+        return self._task("work", _call_parcels, self._pickled(call), shared)
 
     def cancel(self, futures: list[Any]) -> None:
         if futures and self.executor.status == "running":
             self.executor.cancel(futures)
-
-    def _spread(self, held: Any, most: int, patience: float) -> None:
-        """Have workers fetch the data, or Dask would queue all calls on the one that holds it.
-
-        The calls themselves must name no worker: should it die, they could wait for ever.
-        """
-        holders = self.executor.who_has([held]).get(held.key, ())
-        lacking = [worker for worker in self.executor.nthreads() if worker not in holders]
-        errands = [
-            self.executor.submit(bool, held, key=_key("fetch"), workers=[worker])
-            for worker in lacking[: max(0, most - len(holders))]
-        ]
-        deadline = time.monotonic() + patience
-        with suppress(TimeoutError):
-            for errand in errands:
-                errand.exception(max(deadline - time.monotonic(), 1e-3))
 
     def _task(self, name: str, function: Callable[..., Any], data: bytes, *others: Any) -> Any:
         with warnings.catch_warnings() if len(data) > _QUIET_BYTES else nullcontext():
@@ -118,6 +103,37 @@ class _DaskRoute(Route):
         import cloudpickle
 
         return cloudpickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+
+
+class _Upload:
+    """Data on a Dask cluster, which stays there for as long as this object lives."""
+
+    def __init__(self, future: Any) -> None:
+        self.future, self._pins = future, list[Any]()
+
+    def spread(self, client: Any, most: int, patience: float) -> None:
+        """Have workers fetch the data, or Dask would queue all calls on the one that holds it.
+
+        The calls themselves must name no worker: should it die, they could wait for ever.
+        """
+        workers = list(client.nthreads())
+        self._pin(client, min(most, len(workers)))
+        holders = client.who_has([self.future]).get(self.future.key, ())
+        lacking = [worker for worker in workers if worker not in holders]
+        errands = [
+            client.submit(bool, self.future, key=_key("fetch"), workers=[worker])
+            for worker in lacking[: max(0, most - len(holders))]
+        ]
+        deadline = time.monotonic() + patience
+        with suppress(TimeoutError):
+            for errand in errands:
+                errand.exception(max(deadline - time.monotonic(), 1e-3))
+
+    def _pin(self, client: Any, copies: int) -> None:
+        """Between rounds Dask keeps one copy for each task that waits on the data, so some do."""
+        if missing := range(len(self._pins), copies):
+            never = client.submit(bool, key=_key("never"), resources={"entromix-never": 1})
+            self._pins += [client.submit(max, self.future, never, key=_key("pin")) for _ in missing]
 
 
 def _key(name: str) -> str:
