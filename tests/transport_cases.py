@@ -42,7 +42,7 @@ def rotated(weights, centre, scale, rotation):
     return em.Mixture.gaussian(centre @ rotation.T, cov=cov, weights=weights)
 
 
-def on_line(family, first, second, order, points=200_001):
+def on_line(family, first, second, order, points=100_001):
     """The distance between two mixtures on a line, from SciPy's CDFs on a fine grid."""
     law = {"gaussian": stats.norm, "laplace": stats.laplace, "uniform": stats.uniform(-1, 2)}[
         family

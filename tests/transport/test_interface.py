@@ -89,7 +89,8 @@ def test_pot_brings_no_framework_and_leaves_no_trace():
     script = """
 import os, sys
 import entromix as em
-p, q = em.smooth([[0, 0], [1, 2]], 0.1), em.smooth([[2, 2], [1, 0], [1, 0.001]], 0.1, weights=[2, 1, 1])
+p = em.smooth([[0, 0], [1, 2]], 0.1)
+q = em.smooth([[2, 2], [1, 0], [1, 0.001]], 0.1, weights=[2, 1, 1])
 assert abs(em.wasserstein(p, q).value - 1) < 1e-3
 assert not {"torch", "jax", "ot"} & sys.modules.keys()
 assert not [name for name in os.environ if name.startswith("POT_")]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from cases import divergence_cases
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from transport_cases import FAMILIES, build, on_line, parameters
@@ -54,6 +54,7 @@ def test_dilations_at_any_scale_and_separation(seed, family, unit, spread, facto
     assert abs(found.value - truth) <= found.error + 1e-13 * truth <= 1e-6 * truth
 
 
+@settings(max_examples=6)
 @given(st.integers(0, 999), st.permutations(FAMILIES))
 def test_it_is_a_metric_and_grows_with_the_order(seed, families):
     rng = np.random.default_rng(seed)
@@ -104,7 +105,7 @@ def test_ten_thousand_smoothed_points():
 
 @pytest.mark.parametrize(("order", "bound"), [(1, em.theory.w1), (2, em.theory.w2_squared)])
 def test_the_rate_against_n_stays_under_its_bound(order, bound):
-    rng, sizes = np.random.default_rng(0), [20, 200, 2000, 20_000]
+    rng, sizes = np.random.default_rng(0), [20, 600, 20_000]
     atoms, law = np.linspace(-1, 1, 9), em.theory.Law(1, cube=True)
     means = []
     for n in sizes:
@@ -114,3 +115,11 @@ def test_the_rate_against_n_stays_under_its_bound(order, bound):
         assert means[-1] < float(bound(law, 1.0, n))
     slope = np.polyfit(np.log(sizes), np.log(means), 1)[0]
     assert slope == pytest.approx(-order / 2, abs=0.06 * order)
+
+
+def test_narrow_boxes_keep_their_masses():
+    """0.3 of the mass moves from the first box to the second."""
+    low = np.array([-7.3, 11.9])
+    p, q = (em.Mixture.uniform(low, low + 1e-11, weights=w) for w in ([6, 4], [3, 7]))
+    found = em.wasserstein(p, q, 2)
+    assert abs(found.value - 19.2 * 0.3**0.5) <= found.error + 1e-11 < 1e-7

@@ -14,6 +14,8 @@ EPS = float(np.finfo(float).eps)
 NEGLIGIBLE = 1e-18
 """A mass that vanishes when added to 1."""
 
+_THINNEST = 1e-70  # of the whole: far below rounding, and products of variances stay normal
+
 _KINDS = {
     Gaussian: Kind.GAUSSIAN,
     Laplace: Kind.LAPLACE,
@@ -158,7 +160,7 @@ def laws(p: Stacked, q: Stacked) -> tuple[Law, Law, float]:
     unit = float(np.ldexp(0.5, np.frexp(size)[1]))
     tables = np.reshape(forms.correlations, (-1, d, d)), tuple(forms.regions)
     first, second = (
-        Law(weights, kind, mean / unit, std / unit, form, *tables).merged()
+        Law(weights, kind, mean / unit, np.maximum(std / unit, _THINNEST), form, *tables).merged()
         for weights, kind, mean, std, form in pair
     )
     return first, second, unit

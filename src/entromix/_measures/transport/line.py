@@ -43,10 +43,15 @@ class Cdf:
         width = np.diff(self.knots)
         x = self.knots[:-1, None] + width[:, None] * NODES
         values = np.sum([part(x) for part in parts], axis=0) if parts else _direct(law, x)
-        powers = _TO_POWERS @ (_TO_LEGENDRE @ (values - values[:, :1]).T)
+        legendre = _TO_LEGENDRE @ (values - values[:, :1]).T
+        powers = _TO_POWERS @ legendre
         powers[0] += values[:, 0]
         self.mass = law.weights.sum()
-        self.levels = np.minimum(np.maximum.accumulate(np.r_[0, powers[0, 1:], np.inf]), self.mass)
+        # A steep panel turns rounding in x into mass, so each knot's level is the flatter side's.
+        left, right = powers[0], legendre.sum(axis=0) + values[:, 0]
+        slope = np.abs(right - left) / width
+        inner = np.where(slope[:-1] < slope[1:], right[:-1], left[1:])
+        self.levels = np.minimum(np.maximum.accumulate(np.r_[0, inner, np.inf]), self.mass)
         powers /= width ** np.arange(ORDER)[:, None]
         self._polynomial = PPoly.construct_fast(np.ascontiguousarray(powers[::-1]), self.knots)
 

@@ -67,7 +67,7 @@ def wasserstein(p: Any, q: Any, order: int = 1, **keywords: Unpack[Keywords]) ->
     if differing:
         _require_known_families(pair)
     request = Request(int(order), goal.tol, goal.rtol, bounds_only=goal.method == "approx")
-    tasks = [(pair.p.entries(i), pair.q.entries(i)) for i in differing]
+    tasks = [(pair.p.entries(i), pair.q.entries(i)) for i in map(np.array, differing)]
     found = [ZERO] * pair.count
     with serial_blas(pair.p.dimension > 1), goal.progress:
         goal.progress.expect(len(tasks))
