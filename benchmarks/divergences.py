@@ -23,12 +23,12 @@ def time_kl(seed):
         p, q = (em.Mixture.gaussian(mean, cov=cov, weights=w) for w, mean, cov in both)
         return em.kl(p, q, rng=seed)
 
-    models = [peer.GaussianMixture.from_arrays(*arrays) for arrays in both]
+    models = [peer.GaussianMixture(weights=w, means=mean, covariances=cov) for w, mean, cov in both]
 
     def theirs(n):
-        estimator = peer.divergence.MonteCarlo(sampling=peer.sampling.Draw(n, rng=seed))
+        estimator = peer.divergence.MonteCarlo(sampling=peer.sampling.Draw(n_samples=n, rng=seed))
         found = peer.kl_divergence(*models, estimator=estimator)
-        return found.value, n * found.monte_carlo_stats.standard_error**2
+        return found.value, n * found.monte_carlo.standard_error**2
 
     seconds, kl = timed(ours, repeats=1)
     slow, mean, margin = plain_monte_carlo_time(theirs, 20_000)

@@ -110,7 +110,7 @@ def test_chi2_is_finite_where_components_share_the_tails():
 def test_chi2_beyond_floats_says_so():
     found = em.chi2(em.smooth([100], 1.0), em.smooth([0], 1.0))
     assert found.value == math.inf
-    assert "about 1e4343" in found.note
+    assert "about 10^4343" in found.note
 
 
 class Cauchy:

@@ -73,3 +73,19 @@ def test_mistakes_are_named(measure):
         measure(line.broadcast((2,)), line.broadcast((3,)))
     with pytest.raises(ValueError, match=r"^q "):
         measure(line, np.zeros((5, 1)))
+
+
+@pytest.mark.parametrize("measure", [em.kl, em.js, em.tv, em.chi2])
+@pytest.mark.parametrize(("unit", "origin"), [(1e-200, 0), (1e200, 0), (1, 1e9)])
+def test_units_and_origin_do_not_matter(measure, unit, origin):
+    plain = measure(em.smooth([0, 1], 1.0), em.smooth([0, 2], 1.0))
+    found = measure(*(em.smooth([origin, origin + k * unit], unit) for k in (1, 2)))
+    assert abs(found.value - plain.value) <= found.error + plain.error
+
+
+def test_distances_at_the_limit_of_floats():
+    p = em.smooth([0, 1], 1.0)
+    assert em.kl(p, em.smooth([-1e12, 1e12], 1.0), rtol=1e-9).value == pytest.approx(5e23)
+    assert em.tv(p, em.smooth([-1e20, 1e20], 1.0), rng=0).value == pytest.approx(1)
+    with pytest.raises(ValueError, match="Check the units"):
+        em.kl(p, em.smooth([-1e20, 1e20], 1.0))

@@ -91,7 +91,7 @@ class Limits:
 
     def chi2(self) -> Interval:
         found, (gap, _, spread) = self.pair.matching, self._moments
-        with np.errstate(over="ignore", invalid="ignore"):
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             terms = np.exp(found.log_q) * np.expm1(found.log_p - found.log_q) ** 2
             terms = np.where(found.log_p == found.log_q, 0.0, np.fmin(terms, np.inf))
             chapman_robbins = ((gap / spread) ** 2).max(axis=1) * (1 - 1e-9)

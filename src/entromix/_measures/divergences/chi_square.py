@@ -74,7 +74,7 @@ def _evaluate(pair: Pair, goal: Goal, origin: np.ndarray) -> Found:
         return Found.between(lower, upper)
     is_too_large, note = log_value > _LOG_LARGEST, ""
     if is_too_large.any():
-        note = f"Finite, but about 1e{log_value.max() / math.log(10):.0f}: too large for a float."
+        note = f"Finite, but about 10^{log_value.max() / math.log(10):.4g}: too large for a float."
         lower, upper = (np.where(is_too_large, np.inf, x) for x in (lower, upper))
     return Found(value, error, lower, upper, method, note)
 
@@ -89,10 +89,13 @@ def _integral(
     log_size = np.maximum(logsumexp(logs) - math.log(logs.shape[1]), 0.0)
     log_ceiling = math.log(3) + np.minimum(log_factor, pair.matching.log_ratio())
     for _ in range(math.ceil(_LOG_LARGEST / math.log(_MISJUDGED))):
-        log_most = np.where(log_ceiling < np.inf, log_ceiling - log_size, 0.0)
-        (value,), (error,), method, spent = _scaled(law, pair, log_size, log_most.max(), goal)
-        is_misjudged = (value > _MISJUDGED) & (log_size < _LOG_LARGEST)
-        if method != "quadrature" or not is_misjudged.any():
+        # By Markov's inequality, draws that far past the largest float settle the matter.
+        is_huge = log_size > _LOG_LARGEST + 30
+        log_most = np.where((log_ceiling < np.inf) & ~is_huge, log_ceiling - log_size, 0.0)
+        table = np.where(is_huge, np.inf, log_size)
+        (value,), (error,), method, spent = _scaled(law, pair, table, log_most.max(), goal)
+        value = np.where(is_huge, 1.0, value)
+        if method != "quadrature" or not (is_misjudged := value > _MISJUDGED).any():
             break
         log_size = log_size + np.log(np.where(is_misjudged, value, 1.0))
     if "quadrature" not in method and "exact" not in method:
@@ -104,7 +107,10 @@ def _scaled(
     law: Stacked, pair: Pair, log_size: np.ndarray, log_most: float, goal: Goal
 ) -> Integral:
     """χ² over exp(`log_size`), where the integrand so scaled stays below exp(`log_most`)."""
-    most, largest = math.exp(np.clip(log_most, 0, _LOG_MOST)), float(log_size.max())
+    if np.isinf(log_size).all():
+        return Integral(np.zeros((1, pair.count)), np.zeros((1, pair.count)), "sampling", 0.0)
+    most = math.exp(np.clip(log_most, 0, _LOG_MOST))
+    largest = float(log_size.max(where=log_size < np.inf, initial=0.0))
     problem = Tailored(
         law,
         _SquaredGap(log_size),

@@ -12,6 +12,7 @@ from entromix import _pairs
 from entromix._arrays import logsumexp, weighted_sum
 from entromix._families import Gaussian, Laplace
 from entromix._integration import Expectation, Goal, Integral, Probe
+from entromix._integration.problem import LEAST_TOLERANCE
 from entromix._kernels import Points, worth_compiling
 from entromix._measures.divergences import bounds, integrands
 from entromix._measures.divergences.bounds import Limits
@@ -99,7 +100,9 @@ def _integrate(
     p, (q,) = problem.law, problem.others
     excess, risk = _survey(p, q, surveyed, ceilings)
     typical = np.vecdot(p.masses, risk)[:, None]
-    size = float(np.vecdot(p.masses, np.abs(excess)).max() + typical.max())
+    sizes = np.vecdot(p.masses, np.abs(excess)) + typical[:, 0]
+    size = float(sizes.max())
+    goal = replace(goal, tol=max(goal.tol, LEAST_TOLERANCE * float(sizes.min())))
     matters = p.masses * risk > max(goal.tol, goal.rtol / 10) / 100
     parts = {field.name: getattr(problem, field.name) for field in fields(problem)}
     if goal.method != "mc" and (matters & (risk > _UNEVEN * typical)).any():

@@ -16,11 +16,11 @@ from entromix._families import (
     Laplace,
     Polytopes,
 )
-from entromix._measures.pairwise import simplified
+from entromix._measures.pairwise import has_squarable_scales, simplified
 from entromix._mixture.simplify import arranged, distinct, essential
 from entromix._mixture.stacked import Stacked
 
-_ROUNDED_WEIGHT = 32 * np.finfo(float).eps
+_ROUNDED_WEIGHT = 1e-12  # relative; what summing many copies of a component can lose
 _ROUNDED_DIRECTION = 1e-11  # in units of the components' scale
 _MOST_WHITENED = 2**23  # matrix entries
 
@@ -95,6 +95,21 @@ class Pair:
         found = self.matching
         differs = ~np.isclose(found.log_p, found.log_q, _ROUNDED_WEIGHT, _ROUNDED_WEIGHT)
         return found.total(differs.astype(np.intp)) == 0
+
+    def rescaled(self) -> "Pair":
+        """In units in which variances are ordinary floats. A power of two changes no digit."""
+        if all(map(has_squarable_scales, (self.p, self.q))):
+            return self
+        stacks = (*self.p.stacks, *self.q.stacks)
+        if any(isinstance(stack, Custom | CorrelatedGaussian) for stack in stacks):
+            return self
+        octaves = self.p.conditional_entropy() / self.p.dimension / np.log(2)
+        unit = np.exp2(np.round(octaves))[:, None, None]
+        p, q = (
+            replace(m, stacks=tuple(stack.map(lambda a: a / unit) for stack in m.stacks))
+            for m in (self.p, self.q)
+        )
+        return Pair(p, q)
 
     def reduced(self) -> "Pair":
         """Without duplicates or directions in which all components agree, and in spatial order."""

@@ -82,7 +82,7 @@ def _find(measure: Divergence, pair: Pair, options: Options) -> Found:
 
 def _screened(measure: Divergence, given: Pair, goal: Goal, unit: Unit) -> Found:
     """Sort the pairs into the infinite, the finite and the undecided, and evaluate the last two."""
-    pair = given if goal.method == "mc" else given.reduced()
+    pair = given.rescaled() if goal.method == "mc" else given.rescaled().reduced()
     origin = np.zeros(pair.count)
     if measure.includes_entropy:  # that of the directions dropped, and of the change of units
         origin = given.p.conditional_entropy() - pair.p.conditional_entropy()

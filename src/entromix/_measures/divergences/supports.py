@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from entromix import _pairs
-from entromix._families import Ball, Box, Custom, Gaussian, Laplace, Polytopes
+from entromix._families import Ball, Box, Custom, Gaussian, Laplace, LocationScale, Polytopes
 from entromix._kernels import Points, worth_compiling
 from entromix._measures.divergences import solids
 from entromix._measures.divergences.integrands import NOWHERE
 from entromix._measures.divergences.pair import Pair
+from entromix._measures.pairwise import has_squarable_scales
 from entromix._mixture.evaluate import sample
 from entromix._mixture.stacked import Stacked
 from entromix._pairs.sets import hull
@@ -22,6 +23,7 @@ OUTSIDE = "p has mass outside the support of q"
 _TILE_ELEMENTS = 2**20
 _MOST_COMPARISONS = 2**30
 _WITNESSES = 2048
+_FARTHEST = 1e13
 
 
 class Verdict(IntEnum):
@@ -48,6 +50,7 @@ def compare_supports(pair: Pair) -> np.ndarray:
     p_is_known, q_is_known = (
         ~(holds(m, Custom) & ~holds(m, Polytopes)).any(axis=1) for m in (p, q)
     )
+    _require_reach(pair.entries(is_everywhere & p_is_known))
     verdict = np.where(is_everywhere & p_is_known, Verdict.FINITE, Verdict.UNDECIDED)
     verdict[holds(p, UNBOUNDED).any(axis=1) & q_is_known & ~is_everywhere] = Verdict.INFINITE
     if (verdict == Verdict.UNDECIDED).any():
@@ -57,6 +60,25 @@ def compare_supports(pair: Pair) -> np.ndarray:
     if (doubtful := (verdict == Verdict.UNDECIDED) & p_is_known & q_is_known).any():
         verdict[doubtful] = _by_geometry(pair.entries(doubtful))
     return verdict
+
+
+def _require_reach(pair: Pair) -> None:
+    """Refuse a pair for which ln q is finite, but too low to be told from −∞."""
+    p, q = pair.p, pair.q
+    stacks: list[Any] = [s for s in (*p.stacks, *q.stacks) if isinstance(s, LocationScale)]
+    if not pair.count or not all(map(has_squarable_scales, (p, q))):
+        return
+    extent = max(np.abs(s.loc).max() + np.abs(s.scale).max() for s in stacks)
+    widths = (np.diagonal(s.scale, 0, -2, -1) if s.is_correlated else s.scale for s in stacks)
+    if extent / _FARTHEST < min(width.min() for width in widths):
+        return
+    with np.errstate(over="ignore", invalid="ignore"):
+        rows = _pairs.log_row_sums(_pairs.expected_log, p.stacks, q.stacks, q.log_masses)
+    if (~(rows > -(_FARTHEST**2)) & (p.masses > 0)).any():
+        raise ValueError(
+            f"p has a component over {_FARTHEST:g} of q's scales away from all of q, which is "
+            "beyond the reach of floats. Check the units, or use js, tv or wasserstein."
+        )
 
 
 def probed(law: Stacked, mixtures: tuple[Stacked, ...], draws: int) -> list[np.ndarray]:
