@@ -7,7 +7,6 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Argument, Option
 
-import entromix
 from entromix._cli import flags, output
 from entromix._estimate import Estimate
 from entromix._families import CorrelatedGaussian, Gaussian
@@ -16,7 +15,10 @@ from entromix._files.binary import list_arrays
 from entromix._files.labels import split_key
 from entromix._files.mixture import _MEANS, _SPREADS, _find
 from entromix._files.source import FilePath, opened
+from entromix._measures import divergences
 from entromix._measures.options import Keywords
+from entromix._measures.transport import wasserstein
+from entromix._measures.two_sample import two_sample_test
 from entromix._mixture import Mixture, smooth
 
 MEASURES = ("kl", "cross_entropy", "js", "tv", "chi2", "w1", "w2")
@@ -91,8 +93,14 @@ def distance(
         outcome = None
         if test:
             bar = flags.bar(progress, "Relabelling")
-            outcome = entromix.two_sample_test(
-                *tables, sigma, permutations=permutations, rng=seed, executor=executor, progress=bar
+            outcome = two_sample_test(
+                tables[0],
+                tables[1],
+                sigma,
+                permutations=permutations,
+                rng=seed,
+                executor=executor,
+                progress=bar,
             )
     if as_json:
         output.print_json(results | ({"test": vars(outcome)} if outcome else {}))
@@ -159,5 +167,5 @@ def _widened(stack: Any, noise: Any, name: str) -> Gaussian:
 
 def _measured(name: str, p: Mixture, q: Mixture, keywords: Keywords) -> Estimate:
     if name in ("w1", "w2"):
-        return entromix.wasserstein(p, q, order=int(name[1]), **keywords)
-    return getattr(entromix, name)(p, q, **keywords)
+        return wasserstein(p, q, order=int(name[1]), **keywords)
+    return getattr(divergences, name)(p, q, **keywords)
