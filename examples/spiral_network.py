@@ -4,8 +4,10 @@ Usage: python examples/spiral_network.py PICTURE.png
 """
 
 import math
+import sys
 
 import torch
+from matplotlib.figure import Figure
 
 import entromix as em
 
@@ -48,3 +50,30 @@ def train(model, points, arms, epochs=850, after_epoch=lambda epoch: None):
 def accuracy(model, points, arms):
     """The share of points classified rightly, with the noise on."""
     return (model(points).argmax(1) == arms).float().mean().item()
+
+
+def record_training(seed=0):
+    """The trained model, and its information plane at epochs spread evenly in the logarithm."""
+    (points, arms), model = spiral(seed=seed), network(seed)
+    recorder = em.nn.Recorder(model, points, arms, passes=256, repeated=64, base=2, rng=seed)
+    epochs = {0, 3, 10, 20, 40, 80, 160, 350, 850}
+    train(model, points, arms, after_epoch=lambda e: e in epochs and recorder.record(e))
+    return model, recorder.rows
+
+
+def main(picture):
+    torch.set_num_threads(1)  # the layers are too small to share out
+    model, rows = record_training()
+    points, arms = spiral(seed=1)
+    print(f"Accuracy on new points: {accuracy(model, points, arms):.1%}")
+    figure = Figure(figsize=(15, 4.5), layout="constrained")
+    data, plane, curves = figure.subplots(1, 3)
+    data.scatter(*points.T, c=arms, s=4)
+    data.set(aspect="equal", title="Three spirals")
+    em.plot.information_plane(rows, ax=plane)
+    em.plot.training_curves(rows, ax=curves)
+    figure.savefig(picture, dpi=120)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1]) if len(sys.argv) == 2 else sys.exit(__doc__)

@@ -113,7 +113,8 @@ class Network:
                 if not isinstance(module, torch.jit.ScriptModule):
                     hooks.enter_context(module.register_forward_hook(note_width))
             self._model(self._batch_of(self._trial))
-        calls, taps, missed = Counter(tap.site for tap in found), [], dict.fromkeys(wanted)
+        calls, missed = Counter(tap.site for tap in found), dict.fromkeys(wanted)
+        taps: list[Tap] = []
         for i, tap in enumerate(found):
             aliases = sites[tap.site]
             name = call_names(aliases, calls[tap.site])[tap.call]

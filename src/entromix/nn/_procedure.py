@@ -25,6 +25,7 @@ _LEAST_ALPHABET_ROWS = 2**14
 
 # With no tolerance given, the repeated passes may err by this share of the sample's own error.
 _SHARE = 1 / 4
+_BIAS_SHARE = 1 / 4  # of that; a bias adds to the other errors in full, and not in quadrature
 # The most passes for one term of a narrow layer, without a tolerance and with one.
 _DEFAULT_BUDGET, _BUDGET = 2**18, 2**22
 
@@ -109,7 +110,7 @@ class Procedure:
         }
 
     def resampled_marginals(self, taps: list[Tap]) -> dict[Tap, Findings]:
-        size, found = self.network.size, {}
+        size, found = self.network.size, dict[Tap, Findings]()
         for tap in taps:
             count, most = alphabet_rows(size, tap, self.settings), budget(tap, self.settings) // 8
             while True:
@@ -143,7 +144,7 @@ class Procedure:
             found = found._replace(conditional=part, passes=passes, repeated=len(strata.rows))
             target, value = self.target(found), part.jackknife.value[0]
             bias = max(value - part.low.value[0], part.high.value[0] - value)
-            more_passes = 1 if settings.passes else _growth(bias / (target / 2))
+            more_passes = 1 if settings.passes else _growth(bias / (_BIAS_SHARE * target))
             more_passes = min(more_passes, MOST_PASSES / passes)
             excess = (part.jackknife.integration[0] / target) ** 2
             more_inputs = 1 if settings.repeated else _growth(excess)

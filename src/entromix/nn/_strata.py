@@ -52,7 +52,10 @@ class Strata(NamedTuple):
             return Reading(*np.array([[mean], [np.sqrt(between / inputs)], [error]]))
 
         return sets.average(sampled=False)._replace(
-            **{name: pool(getattr(sets, name)) for name in ("plugin", "jackknife", "low", "high")}
+            plugin=pool(sets.plugin),
+            jackknife=pool(sets.jackknife),
+            low=pool(sets.low),
+            high=pool(sets.high),
         )
 
 
