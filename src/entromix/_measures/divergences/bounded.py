@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from entromix._integration import Expectation, Goal, integrate
-from entromix._measures.divergences import integrands
+from entromix._measures.divergences import differentiable, integrands
 from entromix._measures.divergences.bounds import Interval, Limits
 from entromix._measures.divergences.pair import Pair
 from entromix._measures.divergences.run import Divergence, Found
@@ -29,5 +29,5 @@ def _evaluate(
     return Found(values[0], error, *interval(Limits(pair, spent / 2)), method)
 
 
-JS = Divergence(integrands.js, partial(_evaluate, integrands.js, Limits.js))
-TV = Divergence(integrands.tv, partial(_evaluate, integrands.tv, Limits.tv))
+JS = Divergence(differentiable.JS, partial(_evaluate, integrands.js, Limits.js))
+TV = Divergence(None, partial(_evaluate, integrands.tv, Limits.tv))

@@ -14,7 +14,7 @@ from entromix._families import Gaussian, Laplace
 from entromix._integration import Expectation, Goal, Integral, Probe
 from entromix._integration.problem import LEAST_TOLERANCE
 from entromix._kernels import Points, worth_compiling
-from entromix._measures.divergences import bounds, integrands
+from entromix._measures.divergences import bounds, differentiable, integrands
 from entromix._measures.divergences.bounds import Limits
 from entromix._measures.divergences.pair import Pair
 from entromix._measures.divergences.run import Divergence, Found
@@ -170,7 +170,7 @@ def _screen(pair: Pair) -> tuple[np.ndarray, str]:
     return compare_supports(pair), OUTSIDE
 
 
-KL = Divergence(integrands.kl, partial(_evaluate, True), _screen)
+KL = Divergence(differentiable.KL, partial(_evaluate, True), _screen)
 CROSS_ENTROPY = Divergence(
-    integrands.cross_entropy, partial(_evaluate, False), _screen, includes_entropy=True
+    differentiable.CROSS_ENTROPY, partial(_evaluate, False), _screen, includes_entropy=True
 )

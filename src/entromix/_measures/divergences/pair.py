@@ -41,6 +41,24 @@ class Matching(NamedTuple):
         return np.maximum.reduceat(ratios, self.starts)
 
 
+def result_template(p: Stacked, q: Stacked) -> Array:
+    """An array (..., 1) with the batch shape and kind of results. It reads no values."""
+    if p.dimension != q.dimension:
+        raise ValueError(
+            f"p has d = {p.dimension}, but q has d = {q.dimension}; "
+            "both must describe the same coordinates."
+        )
+    try:
+        np.broadcast_shapes(p.batch_shape, q.batch_shape)
+    except ValueError:
+        raise ValueError(
+            f"The batch shapes of p and q, {p.batch_shape} and {q.batch_shape}, do not "
+            "broadcast together. For all pairs, give them the shapes (m, 1) and (n,)."
+        ) from None
+    first, second = as_floats(p=p.masses[..., :1], q=q.masses[..., :1])
+    return first + second
+
+
 @dataclass(frozen=True, eq=False)
 class Pair:
     """Two flat NumPy batches of one length and one dimension."""
@@ -51,21 +69,10 @@ class Pair:
     @classmethod
     def of(cls, p: Stacked, q: Stacked) -> tuple["Pair", Array]:
         """The pair, and a template (..., 1) with the batch shape and kind of array of results."""
-        if p.dimension != q.dimension:
-            raise ValueError(
-                f"p has d = {p.dimension}, but q has d = {q.dimension}; "
-                "both must describe the same coordinates."
-            )
-        try:
-            batch = np.broadcast_shapes(p.batch_shape, q.batch_shape)
-        except ValueError:
-            raise ValueError(
-                f"The batch shapes of p and q, {p.batch_shape} and {q.batch_shape}, do not "
-                "broadcast together. For all pairs, give them the shapes (m, 1) and (n,)."
-            ) from None
-        first, second = as_floats(p=p.masses[..., :1], q=q.masses[..., :1])
+        template = result_template(p, q)
+        batch = tuple(template.shape[:-1])
         p, q = (simplified(m.on_host().broadcast(batch).flat()) for m in (p, q))
-        return cls(p, q), first + second
+        return cls(p, q), template
 
     @property
     def count(self) -> int:

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from entromix._estimate import Estimate
-from entromix._integration import Expectation, Goal
-from entromix._measures.divergences.pair import Pair
+from entromix._integration import Goal
+from entromix._measures import tensors
+from entromix._measures.divergences.differentiable import Differentiable
+from entromix._measures.divergences.pair import Pair, result_template
 from entromix._measures.divergences.supports import Verdict
 from entromix._measures.options import Keywords, Options
 from entromix._mixture import as_mixture
-from entromix._mixture.stacked import Stacked
 from entromix._parallel import serial_blas
 from entromix._units import Unit
 
@@ -44,8 +45,8 @@ class Found(NamedTuple):
 class Divergence:
     """What sets one measure apart."""
 
-    expectation: Callable[[Stacked, Stacked], Expectation] | None
-    """The measure as a plain integral, for flat batches in any array library."""
+    form: Differentiable | None
+    """How the measure runs on PyTorch and JAX arrays. Without one, it has no gradient."""
     evaluate: Callable[[Pair, Goal, np.ndarray], Found]
     """For a reduced pair. The last argument (B,) is to be added to the value and the bounds."""
     screen: Callable[[Pair], tuple[np.ndarray, str]] | None = None
@@ -61,13 +62,24 @@ def relative_options(keywords: Keywords) -> Options:
 
 
 def compare(measure: Divergence, p: Any, q: Any, options: Options) -> Estimate:
-    pair, template = Pair.of(as_mixture(p, "p"), as_mixture(q, "q"))
+    form = measure.form
+    read_values = not (form and options.goal.draws)
+    p, q = as_mixture(p, "p", read_values=read_values), as_mixture(q, "q", read_values=read_values)
+    template = result_template(p, q)
     options = options.following(template)
+    if form is None:
+        tensors.refuse_gradients("This measure", p, q)
+    elif tensors.stays_on_device(options.goal, p, q):
+        return form.on_device(p, q, options, template)
+    pair = Pair.of(p, q)[0]
     size = (pair.p.size + pair.q.size) * pair.p.dimension
     with serial_blas(size > 256), options.goal.progress:
         found = _find(measure, pair, options)
     bounds = found.lower, found.upper
-    return options.estimate(found.value, found.error, bounds, found.method, template, found.note)
+    moves = form.gradient(p, q, options.goal, template, found.value) if form else None
+    return options.estimate(
+        found.value, found.error, bounds, found.method, template, found.note, tangent=moves
+    )
 
 
 def _find(measure: Divergence, pair: Pair, options: Options) -> Found:
