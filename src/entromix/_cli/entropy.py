@@ -19,6 +19,7 @@ def entropy(
     method: flags.Method = "auto",
     base: flags.Base = None,
     seed: flags.Seed = 0,
+    device: flags.Device = None,
     progress: flags.Bar = None,
     as_json: flags.Json = False,
 ) -> None:
@@ -30,7 +31,7 @@ def entropy(
     """
     m = read_mixture(mixture)
     h, i = entropy_and_information(
-        m, **flags.keywords(tol, rtol, draws, method, base, seed, progress)
+        m, **flags.keywords(tol, rtol, draws, method, base, seed, progress, device)
     )
     output.remark(f"{mixture}: {m}")
     (output.print_json if as_json else output.print_estimates)({"entropy": h, "information": i})

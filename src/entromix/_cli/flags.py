@@ -19,6 +19,7 @@ Draws = Annotated[
 Method = Annotated[str, Option(help="auto, quadrature, sampling, mc or approx.")]
 Base = Annotated[float | None, Option(help="The base of the logarithm: 2 gives bits.")]
 Seed = Annotated[int, Option(min=0, help="The random seed.")]
+Device = Annotated[str | None, Option(help="Sample on this PyTorch device, such as cuda.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Bar = Annotated[
     bool | None,
@@ -57,6 +58,7 @@ def keywords(
     base: float | None,
     seed: int,
     progress: bool | None,
+    device: str | None = None,
 ) -> Keywords:
     """The library's keywords for the shared flags. A tolerance left out keeps its default."""
     given = Keywords(draws=draws, method=method, base=base, rng=seed, progress=bar(progress))
@@ -64,6 +66,8 @@ def keywords(
         given["tol"] = tol
     if rtol is not None:
         given["rtol"] = rtol
+    if device is not None:
+        given["device"] = device
     return given
 
 

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from entromix._families import Box, Custom, Family, LocationScale
 from entromix._integration import nets
 from entromix._integration.controls import Known
+from entromix._integration.device import draw_on_device, task_points
 from entromix._integration.problem import Expectation, Goal, Probe
 from entromix._integration.strata import Rows
 from entromix._kernels import Density, Points, Sums
@@ -47,6 +48,7 @@ class Sampler(NamedTuple):
     known: Known
     plain: bool  # independent draws and no controls, as in the papers
     single: bool  # whether float32 noise is accurate enough
+    device: Any = None
 
 
 class _Task(NamedTuple):
@@ -66,6 +68,8 @@ def row_means(
     kind = rows.length * len(problem.law.stacks) + stack
     order = np.argsort(kind, kind="stable")
     most = min(TASK_CYCLES / problem.cost, _TASK_ELEMENTS / problem.law.dimension)
+    if sampler.device is not None:
+        most = task_points(problem)
     seed, tasks = int(rng.integers(2**63)), list[_Task]()
     for alike in np.split(order, np.flatnonzero(np.diff(kind[order])) + 1):
         length = int(rows.length[alike[0]])
@@ -81,7 +85,11 @@ def row_means(
             )
             tasks.append(_Task(*task))
     results = []
-    for done, result in zip(tasks, run_tasks(_run, sampler, tasks, goal.executor), strict=True):
+    if sampler.device is None:
+        finished = run_tasks(_run, sampler, tasks, goal.executor)
+    else:
+        finished = (_run(sampler, task) for task in tasks)
+    for done, result in zip(tasks, finished, strict=True):
         results.append(result)
         goal.progress.advance(len(done.entry) * done.length)
     place = np.empty_like(order)
@@ -118,22 +126,31 @@ def _draw(
         x, log_density = stack.draw(index, task.length * (1 if sampler.plain else 2), rng)
         return np.zeros((rows, d)), x, log_density, np.zeros((rows, d))
     assert isinstance(stack, LocationScale)
-    if sampler.plain:
-        z = stack.noise.sample(rng, (rows, stack.noise_dimension, task.length))
-    else:
-        bits = nets.shifted_nets(rng, rows, stack.noise_dimension, task.length)
-        z = nets.to_noise(bits, stack.noise, single=sampler.single)
-        z = np.concatenate([z, -z], axis=-1)
     own = select(stack, task.entry, index)
-    log_peak, anchor = own.log_peak(), own.loc
-    if not own.is_correlated and own.scale.min() > 1e-15 and own.scale.max() < 1e15:
-        own = replace(own, scale=own.scale.astype(z.dtype))
-    u = own.standard_draws(z)
-    offset = own.stretch(u)
+    if sampler.device is None:
+        u, offset = _draw_on_host(sampler, own, task.length, rng)
+    else:
+        u, offset = draw_on_device(own, task.length, sampler.plain, rng, sampler.device)
     # A draw lies in its own set even if rounding has put it on the wrong side of an edge.
     log_shape = np.zeros_like(u[:, 0]) if own.profile.is_flat else own.profile.log_shape(u)
     squares = np.zeros((rows, d))
     if sampler.known.curvature.any() and sampler.known.crowding is None:
         centre = own.scale / 2 if isinstance(own, Box) else 0
         squares += np.vecdot(offset, offset) / offset.shape[-1] - centre**2
-    return anchor, offset, log_peak[:, None] + log_shape, squares
+    return own.loc, offset, own.log_peak()[:, None] + log_shape, squares
+
+
+def _draw_on_host(
+    sampler: Sampler, own: LocationScale, length: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """A row of standard draws (R, d, m) for each component, and the same draws stretched."""
+    if sampler.plain:
+        z = own.noise.sample(rng, (own.size, own.noise_dimension, length))
+    else:
+        bits = nets.shifted_nets(rng, own.size, own.noise_dimension, length)
+        z = nets.to_noise(bits, own.noise, single=sampler.single)
+        z = np.concatenate([z, -z], axis=-1)
+    if not own.is_correlated and own.scale.min() > 1e-15 and own.scale.max() < 1e15:
+        own = replace(own, scale=own.scale.astype(z.dtype))
+    u = own.standard_draws(z)
+    return u, own.stretch(u)

@@ -16,11 +16,10 @@ from entromix._arrays import (
     like,
     namespace,
     on_device,
-    special,
     weighted_sum,
 )
 from entromix._autodiff import Gradients, Wanted, accumulate, tangent
-from entromix._families import LocationScale, Noise
+from entromix._families import LocationScale
 from entromix._integration import leaves as tree
 from entromix._integration import nets
 from entromix._integration.problem import Probe
@@ -187,16 +186,7 @@ class _Draws:
         xp, (_, replicates, length, mirror) = namespace(own.loc), self.layout
         d = own.noise_dimension
         bits = device_bits(self.key, step, (own.size, d, replicates, 1), own.loc)
-        if length > 1:
-            net = nets.shifted_nets(np.random.default_rng(0), 1, d, length)[0, :, None]
-            bits = bits ^ on_device(net.view(np.int32), own.loc)
-        # Odd numerators, which the float holds exactly, keep v off the infinite quantiles at ±1.
-        spare = 0 if xp.finfo(own.loc.dtype).bits == 64 else 7
-        z = v = like((bits >> spare) | 1, own.loc) * 2.0 ** (spare - 31)
-        if own.noise is Noise.NORMAL:
-            z = 2**0.5 * special(v).erfinv(v)
-        elif own.noise is Noise.LAPLACE:
-            z = -xp.sign(v) * xp.log1p(-xp.abs(v))
+        z = nets.tensor_noise(bits, length, own.noise, own.loc)
         return (z if mirror == 1 else xp.concat([z, -z], axis=-1)).reshape((own.size, d, -1))
 
     def _by_replicate(self, values: Array) -> Array:

@@ -4,6 +4,7 @@ from functools import cache, lru_cache
 
 import numpy as np
 
+from entromix._arrays import Array, like, namespace, on_device, special
 from entromix._families import Noise
 
 NET_ELEMENTS = 2**18
@@ -43,6 +44,20 @@ def to_noise(bits: np.ndarray, noise: Noise, *, single: bool) -> np.ndarray:
     return v
 
 
+def tensor_noise(bits: Array, length: int, noise: Noise, template: Array) -> Array:
+    """Noise like `template`: nets of `length` points, shifted by int32 `bits` (rows, d, ·, 1)."""
+    xp = namespace(template)
+    if length > 1:
+        net = shifted_nets(np.random.default_rng(0), 1, bits.shape[1], length)[0, :, None]
+        bits = bits ^ on_device(net.view(np.int32), template)
+    # Odd numerators, which the float holds exactly, keep v off the infinite quantiles at ±1.
+    spare = 0 if xp.finfo(template.dtype).bits == 64 else 7
+    v = like((bits >> spare) | 1, template) * 2.0 ** (spare - 31)
+    if noise is Noise.NORMAL:
+        return 2**0.5 * special(v).erfinv(v)
+    return -xp.sign(v) * xp.log1p(-xp.abs(v)) if noise is Noise.LAPLACE else v
+
+
 def _quantile(signed: np.ndarray, noise: Noise) -> np.ndarray:
     return np.copysign(noise.upper_quantile(np.abs(signed) * 2.0**-31), -signed)
 
@@ -50,7 +65,7 @@ def _quantile(signed: np.ndarray, noise: Noise) -> np.ndarray:
 @cache
 def _chords(noise: Noise) -> np.ndarray:
     """The quantile function as intercept + slope · v on each cell."""
-    first, last = (np.float32([1, 2**31]).view(np.uint32) >> _DROPPED_BITS).tolist()
+    first, last = (np.array([1, 2**31], np.float32).view(np.uint32) >> _DROPPED_BITS).tolist()
     ends = (np.arange(first, last + 2, dtype=np.uint32) << _DROPPED_BITS).view(np.float32)
     v = ends.astype(np.float64)
     z = -noise.upper_quantile(v * 2.0**-31)

@@ -101,6 +101,8 @@ class Goal:
     rng: Any = None
     executor: Any = None
     progress: Progress = field(default_factory=lambda: Progress(False))
+    device: Any = None
+    """The `torch.device` that sampling runs on, if any."""
 
     def less(self, spent: float) -> "Goal":
         """The goal once this much of the tolerance is used up."""

@@ -4,6 +4,7 @@ import numpy as np
 
 from entromix._integration import nets, strata
 from entromix._integration.controls import Known
+from entromix._integration.device import moved
 from entromix._integration.draws import Sampler, row_means
 from entromix._integration.problem import (
     LEAST_TOLERANCE,
@@ -24,8 +25,12 @@ _GIVE_UP_AFTER = 3e8  # cycles spent on a goal that lies beyond the budget
 def make_sampler(problem: Expectation, goal: Goal, draws: float) -> Sampler:
     """A sampler whose rounding suits the goal, for about this many draws from each mixture."""
     tolerance = 1e-3 if goal.draws else max(goal.tol, goal.rtol * 1e-3, LEAST_TOLERANCE)
-    densities = problem.densities(tolerance, 2 * draws * problem.count)
-    return Sampler(problem, densities, Known.of(problem.law), goal.method == "mc", tolerance > 2e-5)
+    if goal.device is None:
+        densities = problem.densities(tolerance, 2 * draws * problem.count)
+    else:
+        densities = tuple(moved(host, goal.device) for host in problem.densities(tolerance, 0))
+    known, plain = Known.of(problem.law), goal.method == "mc"
+    return Sampler(problem, densities, known, plain, tolerance > 2e-5, goal.device)
 
 
 def longest_row(problem: Expectation) -> int:

@@ -45,6 +45,8 @@ def entropy(m: Any, **keywords: Unpack[Keywords]) -> Estimate:
         of threads. Without one, PyTorch tensors follow `torch.manual_seed`.
     executor
         A `concurrent.futures` executor or a Dask `Client` to run on, in place of local threads.
+    device
+        A PyTorch device, such as "cuda", to sample on. CUDA tensors use their own by default.
     progress
         Show a bar on standard error.
 

@@ -12,6 +12,7 @@ from entromix._autodiff import allow_as_output
 from entromix._checks import choice, count, non_negative
 from entromix._estimate import ConvergenceWarning, Estimate
 from entromix._integration import METHODS, Goal
+from entromix._integration.device import checked_device
 from entromix._progress import Progress
 from entromix._random import host_seed
 from entromix._units import Unit
@@ -27,6 +28,7 @@ class Keywords(TypedDict, total=False):
     base: float | None
     rng: Any
     executor: Any
+    device: Any
     progress: bool | Progress
 
 
@@ -62,17 +64,27 @@ class Options:
                 "executor must be a concurrent.futures executor or a Dask Client, "
                 f"but got a {type(executor).__name__}."
             )
+        device = keywords.get("device")
+        if device is not None:
+            if executor is not None:
+                raise ValueError("device and executor both say where to run; leave one out.")
+            device = checked_device(device)
         shown = keywords.get("progress", False)
         progress = shown if isinstance(shown, Progress) else Progress(bool(shown))
         rng = host_seed(keywords.get("rng"))
-        return cls(Goal(tol * unit.nats, rtol, draws, method, rng, executor, progress), unit)
+        goal = Goal(tol * unit.nats, rtol, draws, method, rng, executor, progress, device)
+        return cls(goal, unit)
 
     def following(self, template: Array) -> "Options":
-        """The options for arrays like `template`: with no `rng`, PyTorch's own seed applies."""
+        """The options for arrays like `template`: PyTorch's own seed and GPU are the defaults."""
         if not is_foreign(template):
             return self
-        seeded = replace(self, goal=replace(self.goal, rng=host_seed(self.goal.rng, template)))
-        return seeded.reserving(self.goal.tol / 20 if rounding_unit(template) else 0.0)
+        goal = replace(self.goal, rng=host_seed(self.goal.rng, template))
+        if goal.device is None and goal.executor is None and getattr(template, "is_cuda", False):
+            goal = replace(goal, device=template.device)
+        return replace(self, goal=goal).reserving(
+            self.goal.tol / 20 if rounding_unit(template) else 0.0
+        )
 
     def reserving(self, rounding: float) -> "Options":
         """The options with room for an error that will be added to the result."""

@@ -159,6 +159,7 @@ class Codebook:
                 draws=goal.draws,
                 rng=goal.rng,
                 executor=goal.executor,
+                device=goal.device,
                 progress=goal.progress,
             )
         ends = known.lower, known.upper
