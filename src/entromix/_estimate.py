@@ -1,7 +1,7 @@
 """The one result type."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -52,6 +52,13 @@ class Estimate:
 
     def __format__(self, spec: str) -> str:
         return format(float(self), spec) if spec else str(self)
+
+    def at(self, index: Any) -> "Estimate":
+        """Part of a batch: `index` applies to each numeric field."""
+        names = ("value", "error", "lower", "upper", "converged")
+        parts = {name: getattr(self, name)[index] for name in names}
+        plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in parts.items()}
+        return replace(self, **plain)
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as plain Python values."""

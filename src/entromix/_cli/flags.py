@@ -1,5 +1,6 @@
 """The flags that commands share, so that each means the same everywhere."""
 
+import math
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -69,6 +70,17 @@ def keywords(
     if device is not None:
         given["device"] = device
     return given
+
+
+def sigmas(text: str) -> list[float]:
+    """The levels of a sweep, as `--sigma` spells them."""
+    try:
+        levels = list(dict.fromkeys(map(float, text.split(","))))
+    except ValueError:
+        levels = [math.nan]
+    if not all(0 < sigma < math.inf for sigma in levels):
+        raise ValueError(f"--sigma takes positive numbers, as in 0.1 or 0.1,0.3, but got {text!r}")
+    return levels
 
 
 def bar(wanted: bool | None, label: str = "Integrating") -> Progress:

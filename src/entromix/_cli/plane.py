@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from entromix._checks import choice
-from entromix._cli import flags, output
+from entromix._cli import flags, output, pictures
 from entromix._cli.cells import Cell, measure
 from entromix._files import write_csv
 from entromix._files.activations import Activations
@@ -58,7 +58,7 @@ def plane(
     Example:
       entromix plane 'epoch*.npz' --labels y.npy --sigma 0.1 --plot plane.png
     """
-    sigmas = _sigmas(sigma)
+    sigmas = flags.sigmas(sigma)
     keywords = flags.keywords(tol, rtol, draws, method, base, seed, False)
     del keywords["progress"]
     unit = Options.of(**keywords).unit
@@ -83,7 +83,8 @@ def plane(
     if csv is not None:
         write_csv(csv, list(rows[0]), [list(row.values()) for row in rows])
     if plot is not None:
-        _draw(rows, plot, unit, is_sweep=len(sigmas) > 1)
+        with pictures.drawing(plot) as ax:
+            _draw(ax, rows, unit, is_sweep=len(sigmas) > 1)
     if as_json:
         whole = [{"estimates": {"input": c.input, "label": c.label}} for c in cells]
         rows = [row | estimates for row, estimates in zip(rows, whole, strict=True)]
@@ -91,16 +92,6 @@ def plane(
         output.print_json({"rows": rows, **about})
     elif csv != "-":
         _print_table(cells, unit)
-
-
-def _sigmas(text: str) -> list[float]:
-    try:
-        sigmas = list(dict.fromkeys(map(float, text.split(","))))
-    except ValueError:
-        sigmas = [math.nan]
-    if not all(0 < sigma < math.inf for sigma in sigmas):
-        raise ValueError(f"--sigma takes positive numbers, as in 0.1 or 0.1,0.3, but got {text!r}")
-    return sigmas
 
 
 def _assumptions(sigmas: list[float], alphabet: bool) -> list[str]:
@@ -167,12 +158,9 @@ def _print_table(cells: list[Cell], unit: Unit) -> None:
     output.print_table(["epoch", "layer", "shape", "sigma", *measured, "unit", ""], rows)
 
 
-def _draw(rows: list[dict[str, Any]], path: str, unit: Unit, *, is_sweep: bool) -> None:
-    from matplotlib.figure import Figure
-
+def _draw(ax: Any, rows: list[dict[str, Any]], unit: Unit, *, is_sweep: bool) -> None:
     from entromix import plot
 
-    ax = Figure((6.4, 4.4), layout="constrained").subplots()
     if is_sweep:
         rows = [row | {"layer": f"{row['layer']}, σ = {row['sigma']:g}"} for row in rows]
     else:
@@ -180,7 +168,6 @@ def _draw(rows: list[dict[str, Any]], path: str, unit: Unit, *, is_sweep: bool) 
     plot.information_plane(rows, ax)
     if any(row["pinned"] for row in rows):
         _mark_ceiling(ax, rows, unit)
-    plot.save(ax, path)
 
 
 def _mark_ceiling(ax: Any, rows: list[dict[str, Any]], unit: Unit) -> None:

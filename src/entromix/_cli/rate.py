@@ -1,15 +1,14 @@
 """`entromix rate`."""
 
 import os
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from typer import Argument, Option
 
 from entromix import channel
-from entromix._cli import flags, output, signals
-from entromix._estimate import Estimate
+from entromix._cli import flags, output, pictures, signals
 from entromix._files import read_table, write_csv
 from entromix._files.companions import LABELS, PROBABILITIES, read_companion
 from entromix._files.constellation import read_constellation
@@ -62,10 +61,10 @@ def rate(
     method: flags.Method = "auto",
     base: flags.Base = 2,
     seed: flags.Seed = 0,
+    scheduler: flags.Scheduler = None,
     progress: flags.Bar = None,
-    csv: Annotated[
-        str | None, Option(metavar="FILE", help="Write the table here; - for standard output.")
-    ] = None,
+    csv: flags.Csv = None,
+    plot: flags.Plot = None,
     as_json: flags.Json = False,
 ) -> None:
     """The MI and GMI of a constellation or code under Gaussian noise, or the SNR for a rate.
@@ -77,7 +76,10 @@ def rate(
     """
     if [snr_db, sigma, target].count(None) != 2:
         raise ValueError("give one of --snr-db, --sigma and --target, as in --snr-db 0:20:0.5")
-    _check_destination(csv, as_json, [constellation, labels, probabilities])
+    if plot is not None and target is not None:
+        raise ValueError("--plot draws rates against the SNR; give --snr-db, as in 0:20:0.5")
+    inputs = [split_key(name)[0] for name in (constellation, labels, probabilities) if name]
+    flags.check_outputs(inputs, csv=csv, plot=plot, as_json=as_json)
     reading: dict[str, Any] = {
         "key": key,
         "columns": columns,
@@ -90,28 +92,26 @@ def rate(
     output.remark(f"{constellation}: {description}")
     output.remark(definition)
     keywords = flags.keywords(tol, rtol, draws, method, base, seed, progress)
-    if target is not None:
-        report = _thresholds(signal, target, keywords)
-    elif snr_db is not None:
-        report = _rates(signal | {"snr_db": signals.levels("--snr-db", snr_db)}, keywords)
-    else:
-        report = _rates(signal | {"sigma": signals.levels("--sigma", str(sigma))}, keywords)
+    if snr_db is not None:
+        signal["snr_db"] = signals.levels("--snr-db", snr_db)
+    if sigma is not None:
+        signal["sigma"] = signals.levels("--sigma", sigma)
+    with flags.executor(scheduler) as executor:
+        keywords["executor"] = executor
+        if target is None:
+            found = channel.rate(**signal, **keywords)
+        report = _rates(found) if target is None else _thresholds(signal, target, keywords)
+    if plot is not None:
+        from entromix.plot import rate as draw
+
+        with pictures.drawing(plot) as ax:
+            draw(signal["points"], found, ax, label=constellation)
     if csv is not None:
         write_csv(csv, report.header, report.rows)
     if as_json:
         output.print_json({**report.content, "snr_definition": definition, "input": description})
     elif csv != "-":
         output.print_table(report.header, report.shown)
-
-
-def _check_destination(csv: str | None, as_json: bool, inputs: list[str | None]) -> None:
-    if csv == "-" and as_json:
-        raise ValueError("--csv - and --json both want standard output; give --csv a file")
-    if csv is not None and csv.startswith("--"):
-        raise ValueError(f"--csv takes a file, or - for standard output, but got {csv!r}")
-    for path in (split_key(name)[0] for name in inputs if name):
-        if csv and os.path.isfile(csv) and os.path.isfile(path) and os.path.samefile(csv, path):
-            raise ValueError(f"--csv {csv} would overwrite the input; choose another file")
 
 
 def _load(
@@ -153,24 +153,18 @@ def _snr_definition(points: Any) -> str:
     )
 
 
-def _rates(arguments: dict[str, Any], keywords: Keywords) -> _Report:
-    found = channel.rate(**arguments, **keywords)
+def _rates(found: channel.Rates) -> _Report:
     estimates = {"mi": found.mi} | ({} if found.gmi is None else {"gmi": found.gmi})
     header = ["snr_db", "sigma", *(name + end for name in estimates for end in ("", "_error"))]
     rows, shown = [], []
     for i, noise in enumerate(zip(np.ravel(found.snr_db), np.ravel(found.sigma), strict=True)):
-        here = [_at_level(estimate, i) for estimate in estimates.values()]
+        here = [e.at(i) if np.ndim(e.value) else e for e in estimates.values()]
         unit = found.mi.unit
         rows.append([*map(float, noise), *(x for e in here for x in (e.value, e.error)), unit])
         texts = [text for estimate in here for text in estimate.texts()[:2]]
         shown.append([*(f"{x:z.6g}" for x in noise), *texts, unit])
     content = {"snr_db": found.snr_db, "sigma": found.sigma, "mi": found.mi, "gmi": found.gmi}
     return _Report(content, [*header, "unit"], rows, shown)
-
-
-def _at_level(estimate: Estimate, i: int) -> Estimate:
-    fields = ("value", "error", "lower", "upper")
-    return replace(estimate, **{x: np.ravel(getattr(estimate, x))[i].item() for x in fields})
 
 
 def _thresholds(signal: dict[str, Any], target: float, keywords: Keywords) -> _Report:
