@@ -11,10 +11,8 @@ from entromix._cli import flags, output
 from entromix._estimate import Estimate
 from entromix._families import CorrelatedGaussian, Gaussian
 from entromix._files import read_mixture, read_table
-from entromix._files.binary import list_arrays
 from entromix._files.labels import split_key
-from entromix._files.mixture import _MEANS, _SPREADS, _find
-from entromix._files.source import FilePath, opened
+from entromix._files.mixture import recognise
 from entromix._measures import divergences
 from entromix._measures.options import Keywords
 from entromix._measures.transport import wasserstein
@@ -54,8 +52,9 @@ def distance(
     method: flags.Method = "auto",
     base: flags.Base = None,
     seed: flags.Seed = 0,
-    progress: flags.Bar = None,
+    device: flags.Device = None,
     scheduler: flags.Scheduler = None,
+    progress: flags.Bar = None,
     as_json: flags.Json = False,
 ) -> None:
     """Distances between two mixtures, two samples under noise, or one of each.
@@ -86,7 +85,7 @@ def distance(
     results: dict[str, Any] = {}
     with flags.executor(scheduler) as executor:
         for name in names:
-            keywords = flags.keywords(tol, rtol, draws, method, base, seed, progress)
+            keywords = flags.keywords(tol, rtol, draws, method, base, seed, progress, device)
             results[name] = _measured(name, p, q, keywords | Keywords(executor=executor))
             if results[name].note and results[name].converged:
                 output.remark(f"{name}: {results[name].note}")
@@ -124,7 +123,7 @@ def _read(
     if path == "-" or not os.path.isfile(path):  # a pipe cannot be read twice
         is_mixture = sigma is None
     else:
-        is_mixture, key = _contents(path, own_key or key)
+        is_mixture, key = recognise(path, own_key or key)
     if is_mixture:
         return read_mixture(path)
     table = read_table(path, key=own_key or key, **reading)
@@ -132,17 +131,6 @@ def _read(
         raise ValueError(f"{name} is a table of points; give --sigma, the noise to smooth it with")
     output.remark(table.description)
     return table.values
-
-
-def _contents(path: FilePath, key: str | None) -> tuple[bool, str | None]:
-    """Whether the file is a mixture, and `key` unless it is text: that was for the other file."""
-    with opened(path) as source:
-        if source.format != "text":
-            arrays = list_arrays(source)
-            is_model = all(_find(arrays, names) for names in (_MEANS, _SPREADS))
-            return is_model and key not in arrays, key
-        with source.text() as text:
-            return text.read(4096).lstrip().startswith("{"), None
 
 
 def _law(given: Mixture | np.ndarray, name: str, sigma: float | None, is_noisy: bool) -> Mixture:

@@ -3,15 +3,13 @@
 import json
 import re
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from entromix._files.binary import Entry, check_finite, list_arrays
 from entromix._files.source import FilePath, listing, opened
-
-if TYPE_CHECKING:
-    from entromix._mixture import Mixture
+from entromix._mixture import Mixture
 
 MAX_DEPTH = 32
 _JSON_TOKEN = re.compile(r'("(?:[^"\\\n]++|\\.)*+"?)(\s*:)?|[\[\]{}]')
@@ -23,20 +21,29 @@ _STDS = re.compile(r"stds?|stddevs?|sd|scales?")
 _SPREADS = re.compile(rf"cov(ar|ariance)?s?|var(iance)?s?|logvars?|sigmas?|{_STDS.pattern}")
 
 
-def read_mixture(path: FilePath) -> "Mixture":
+def read_mixture(path: FilePath) -> Mixture:
     """Read a mixture from JSON, or a Gaussian mixture from the arrays of a .npz or .mat file.
 
     The arrays are found by name: means; covariances, variances or standard deviations; and
     optionally weights. The layouts of scikit-learn and of MATLAB (K last) are both understood,
     and one that can be read in two ways is refused.
     """
-    from entromix._mixture import Mixture
-
     with opened(path) as source:
         if source.format != "text":
             return Mixture.gaussian(**gaussian_arguments(list_arrays(source)))
         with source.text() as text:
             return Mixture.from_dict(parse_json(text.read()))
+
+
+def recognise(path: FilePath, key: str | None) -> tuple[bool, str | None]:
+    """Whether the file is a mixture, and `key` unless it is text, which has no named arrays."""
+    with opened(path) as source:
+        if source.format != "text":
+            arrays = list_arrays(source)
+            is_model = all(_find(arrays, names) for names in (_MEANS, _SPREADS))
+            return is_model and key not in arrays, key
+        with source.text() as text:
+            return text.read(4096).lstrip().startswith("{"), None
 
 
 def parse_json(text: str) -> Any:

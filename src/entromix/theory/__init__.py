@@ -10,11 +10,11 @@ the same density with the empirical law of n samples in place of S, and the unit
 at most 0.1002 (sharp, derived)
 """
 
-from ._bound import Bound, SampleSize
-from ._distances import chi2, kl, tv, w1, w2_squared
-from ._information import chi2_information, convexity_bound
-from ._law import Law
-from ._necessary import (
+from entromix.theory._bound import Bound, SampleSize
+from entromix.theory._distances import chi2, kl, tv, w1, w2_squared
+from entromix.theory._information import chi2_information, convexity_bound
+from entromix.theory._law import Law
+from entromix.theory._necessary import (
     capacity,
     k_star,
     necessary_samples,
@@ -22,9 +22,9 @@ from ._necessary import (
     saturation_samples,
     worst_bias,
 )
-from ._networks import input_risk, label_risk
-from ._plugin import bias, monte_carlo_error, risk, sigma_error
-from ._sufficient import sufficient_samples
+from entromix.theory._networks import input_risk, label_risk
+from entromix.theory._plugin import bias, monte_carlo_error, risk, sigma_error
+from entromix.theory._sufficient import sufficient_samples
 
 __all__ = [
     "Bound",

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._bound import Bound
-from ._logs import ln
+from entromix.theory._bound import Bound
+from entromix.theory._logs import ln
 
 MIN_SCALE, MAX_SCALE = 1e-50, 1e50
 MAX_DIMENSION = 10**12

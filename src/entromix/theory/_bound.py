@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from ._logs import exp
+from entromix.theory._logs import exp
 
 Status = Literal["published", "derived"]
 Details = dict[str, str | float]

@@ -2,11 +2,11 @@
 
 import math
 
-from ._arguments import log_number
-from ._bound import Bound, Formula, least
-from ._information import resolve_i2
-from ._law import NEEDS_CUBE, NEEDS_KAPPA, NEEDS_SUPPORT, Law, checked_sigma
-from ._logs import ln, log_log1p, log_sum
+from entromix.theory._arguments import log_number
+from entromix.theory._bound import Bound, Formula, least
+from entromix.theory._information import resolve_i2
+from entromix.theory._law import NEEDS_CUBE, NEEDS_KAPPA, NEEDS_SUPPORT, Law, checked_sigma
+from entromix.theory._logs import ln, log_log1p, log_sum
 
 
 def subgaussian_constants(law: Law, sigma: float) -> tuple[float, float, float]:

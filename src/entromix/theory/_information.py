@@ -6,10 +6,10 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from ._arguments import MAX_SCALE, array, log_number, probabilities, scale
-from ._bound import Bound, Formula, least
-from ._law import NEEDS_SUPPORT, Law, checked_sigma
-from ._logs import ln, log_expm1, log_sum
+from entromix.theory._arguments import MAX_SCALE, array, log_number, probabilities, scale
+from entromix.theory._bound import Bound, Formula, least
+from entromix.theory._law import NEEDS_SUPPORT, Law, checked_sigma
+from entromix.theory._logs import ln, log_expm1, log_sum
 
 _PAIRS_PER_BLOCK = 2**20
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arguments import MAX_DIMENSION, array, count, scale
+from entromix.theory._arguments import MAX_DIMENSION, array, count, scale
 
 NEEDS_CUBE = "cube=True, or box_sides of at most 2"
 NEEDS_SUPPORT = "a bounded support (cube, box_sides or diameter)"

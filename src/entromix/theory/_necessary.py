@@ -10,9 +10,9 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from ._arguments import MAX_DIMENSION, MIN_SCALE, count, log_number, number, scale
-from ._bound import MAX_PRACTICAL_SAMPLES, Bound, Details, SampleSize, check_method
-from ._logs import ln
+from entromix.theory._arguments import MAX_DIMENSION, MIN_SCALE, count, log_number, number, scale
+from entromix.theory._bound import MAX_PRACTICAL_SAMPLES, Bound, Details, SampleSize, check_method
+from entromix.theory._logs import ln
 
 
 def saturation_bias(information: float | Bound, n: float | Bound) -> Bound:

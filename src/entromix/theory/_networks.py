@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arguments import count, log_number, probabilities
-from ._bound import Bound, Formula, least
-from ._law import NEEDS_CUBE, Law, checked_sigma
-from ._logs import exp, ln, log_sum
-from ._plugin import risk_formulas
+from entromix.theory._arguments import count, log_number, probabilities
+from entromix.theory._bound import Bound, Formula, least
+from entromix.theory._law import NEEDS_CUBE, Law, checked_sigma
+from entromix.theory._logs import exp, ln, log_sum
+from entromix.theory._plugin import risk_formulas
 
 
 def input_risk(

@@ -2,12 +2,12 @@
 
 import math
 
-from ._arguments import log_number, scale
-from ._bound import Bound, Formula, least
-from ._distances import cube_formula, kl, subgaussian_constants
-from ._information import resolve_i2
-from ._law import NEEDS_CUBE, NEEDS_KAPPA, Law, checked_sigma
-from ._logs import ln, log_log1p, log_sum
+from entromix.theory._arguments import log_number, scale
+from entromix.theory._bound import Bound, Formula, least
+from entromix.theory._distances import cube_formula, kl, subgaussian_constants
+from entromix.theory._information import resolve_i2
+from entromix.theory._law import NEEDS_CUBE, NEEDS_KAPPA, Law, checked_sigma
+from entromix.theory._logs import ln, log_log1p, log_sum
 
 
 def risk(

@@ -3,11 +3,11 @@
 from bisect import bisect_left
 from collections.abc import Callable
 
-from ._arguments import scale
-from ._bound import MAX_PRACTICAL_SAMPLES, Bound, SampleSize
-from ._law import Law
-from ._logs import ln
-from ._plugin import risk
+from entromix.theory._arguments import scale
+from entromix.theory._bound import MAX_PRACTICAL_SAMPLES, Bound, SampleSize
+from entromix.theory._law import Law
+from entromix.theory._logs import ln
+from entromix.theory._plugin import risk
 
 _MAX_LOG_SAMPLES = 1e300
 
