@@ -27,7 +27,7 @@ _SCORE_CYCLES = 1000  # for the array arithmetic of one point's scores
 _MISSED_SAMPLE = 8.0  # nats by which a sample that no draw visits may differ from the others
 
 # With no tolerance given, integration stops at this share of the statistical error, ...
-_SHARE = 0.6
+_SHARE = 0.8
 _LEAST_TOLERANCE = 2e-4
 # ... or after this work, or, if that is more, two draws for each sample up to a limit.
 _DEFAULT_CYCLES = 5e8
@@ -98,8 +98,11 @@ class _Rounds:
             target = self.goal.target(value[JACKKNIFE])
         worst = error[[PLUGIN, JACKKNIFE]].max(axis=0)
         spent, covering = total.draws[0], 2 * self.law.size
-        growth = 1.1 * (worst / np.maximum(target, 1e-100)) ** 2 - 1
-        # Nets and a falling guard beat the square law, by up to a factor that no run shows early.
+        # The guard falls with the draws, and the rest of the error with their square root.
+        guard = total.guard[JACKKNIFE] / np.maximum(target, 1e-50)
+        half = np.maximum(worst / np.maximum(target, 1e-50) - guard, 0) / 2
+        growth = 1.2 * (half + np.sqrt(half**2 + guard)) ** 2 - 1
+        # Nets beat that law, by a factor that no early round shows.
         is_hopeless = (spent * growth > 1e3 * self.budget) & (spent > self.budget / 300)
         wanted = spent * np.clip(growth, 1 / 2, _MOST_GROWTH)
         wanted = np.minimum(wanted, _MOST_ROWS * self.longest / 8 / len(spent) + covering)
@@ -120,7 +123,9 @@ class _Rounds:
         values, controls = row_means(self.sampler, rows, self.goal, self.rng)
         means = ((x[:, ::2] + x[:, 1::2]) / 2 for x in (values, controls))
         picks = picks._replace(length=2 * picks.length)
-        total = tally(picks, *means, self.mirror, 2 * self.mirror * _MISSED_SAMPLE)[0]  # type: ignore[call-arg]
+        total = tally(picks, next(means), next(means), self.mirror, self.surprise)[0]
+        # Scaled afterwards, since a large guard would also damp the fit of the controls.
+        total = total._replace(guard=total.guard * 2 * self.mirror * _MISSED_SAMPLE / self.surprise)
         return total, _variance_between(rows, values)
 
     def play(self, rows: strata.Rows) -> tuple[Tally, np.ndarray]:
