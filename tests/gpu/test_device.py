@@ -74,12 +74,10 @@ def test_one_seed_gives_one_result_and_leaves_the_global_one_alone():
     assert torch.equal(state, torch.get_rng_state())
 
 
-def test_a_population_with_labels():
-    rng = np.random.default_rng(0)
-    labels = rng.integers(2, size=300)
-    samples = 20 * labels[:, None] + rng.normal(size=(300, 5))
-    found = em.smoothed.information(samples, 1.0, labels=labels, rng=0, device="cpu")
-    assert abs(found.value - math.log(2)) <= found.error
+def test_a_population():
+    samples = np.random.default_rng(0).normal(size=(400, 3))
+    found = em.smoothed.entropy(samples, 1.0, rng=0, device="cpu")
+    assert abs(found.value - 1.5 * math.log(4 * math.pi * math.e)) <= found.error < 0.3
 
 
 @pytest.mark.parametrize("where", ["cpu", CUDA])

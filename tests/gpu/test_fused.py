@@ -101,12 +101,13 @@ def test_an_empty_sum_has_no_score_and_no_gradient(d, device):
     assert not any(array.any() for array in (mean, *gradients))
 
 
-def test_entropy_and_log_prob_are_the_same_with_and_without_the_kernel(device, monkeypatch):
+def test_measures_and_log_prob_are_the_same_with_and_without_the_kernel(device, monkeypatch):
     def run():
         torch.manual_seed(0)
         p, q = (torch.randn(16, 4, device=device, requires_grad=True) for _ in range(2))
         first, second = em.smooth(p, 1.0), em.smooth(q, 1.5)
         value = em.entropy(first, draws=8).value + second.log_prob(p).sum()
+        value = value + em.kl(first, second, draws=8).value
         return value, *torch.autograd.grad(value, (p, q))
 
     fused = run()
