@@ -46,7 +46,7 @@ def test_compiled_reductions_match_the_reference(kind, batch, accuracy):
     m, rng = build(kind, (batch, 70, 3)), np.random.default_rng(1)
     owner = np.sort(rng.integers(batch, size=11))
     points = Points(rng.normal(size=(11, 3)), rng.normal(size=(11, 3, 7)), owner)
-    skip, copies = rng.integers(m.size, size=11), rng.integers(2, 5, (batch, m.size)) * 1.0
+    skip = rng.integers(m.size, size=11)
     plain = m.density(accuracy=0, compiled=False)
     fast = m.density(accuracy=accuracy, compiled=True)
     assert type(fast.kernels[0]) is not type(plain.kernels[0])
@@ -60,8 +60,6 @@ def test_compiled_reductions_match_the_reference(kind, batch, accuracy):
     np.testing.assert_allclose(*(np.exp(s.log_total - total) for s in (rest, expected)), **close)
     means = (k.sums(points).mean_score for k in (fast, plain))
     np.testing.assert_allclose(*means, atol=30 * accuracy, rtol=accuracy)
-    survivals = (k.log_survival(points, total, copies, skip=skip) for k in (fast, plain))
-    np.testing.assert_allclose(*survivals, atol=3 * accuracy + 3e-6)
 
 
 @pytest.mark.parametrize("sigma", [0.02, 0.3])
@@ -76,3 +74,10 @@ def test_skipping_distant_centres_stays_within_the_stated_rounding(sigma):
     squares = ((x[:, :, None] - centres) ** 2).sum(-1) / sigma**2
     expected = special.logsumexp(-squares / 2, axis=-1) - np.log(3000 * 2 * np.pi * sigma**2)
     assert np.abs(found - expected).max() <= density.rounding <= 2e-4
+
+
+def test_a_skipped_term_does_not_drown_faint_neighbours():
+    m = em.smooth([0.0, 30.0], 1).flat()
+    at_first = Points(np.zeros((1, 1)), np.zeros((1, 1, 1)), np.zeros(1, int))
+    rest = m.density(accuracy=1e-3, compiled=True).sums(at_first, skip=np.zeros(1, int))
+    assert rest.log_total.item() == pytest.approx(-450 - np.log(2 * np.sqrt(2 * np.pi)), abs=1e-3)

@@ -95,12 +95,6 @@ class _DeviceDensity(Density):
     def posteriors(self, points: Points, log_total: Array) -> np.ndarray:
         return to_numpy(super().posteriors(self._points(points), self._sent(log_total)))
 
-    def log_survival(
-        self, points: Points, log_total: Array, copies: Array, *, skip: np.ndarray | None = None
-    ) -> np.ndarray:
-        sent = self._points(points), self._sent(log_total), self._sent(copies)
-        return to_numpy(super().log_survival(*sent, skip=skip))
-
     def _sent(self, array: np.ndarray) -> Array:
         return like(array, self.template)
 

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, TypeAlias
@@ -63,26 +63,16 @@ class Density:
         `skip` (R,) names a term to leave out of each row. With `floor` (R, m), the total need
         only be accurate relative to exp(floor), which lets distant terms be passed over.
         """
-        parts = [kernel.sums(points, own, floor) for kernel, own, _ in self._split(skip)]
+        parts = [
+            kernel.sums(points, None if skip is None else skip - start, floor)
+            for kernel, start in zip(self.kernels, self.starts, strict=False)
+        ]
         return reduce(Sums.merge, parts)
 
     def posteriors(self, points: Points, log_total: Array) -> Array:
         """Each term's share p_j of exp(log_total), (R, K, m). Pass few points at a time."""
         parts = [kernel.posteriors(points, log_total) for kernel in self.kernels]
         return parts[0] if len(parts) == 1 else namespace(*parts).concat(parts, axis=1)
-
-    def log_survival(
-        self, points: Points, log_total: Array, copies: Array, *, skip: np.ndarray | None = None
-    ) -> Array:
-        """Σ_j c_j ln(1 − p_j/c_j), (R, m), where term j merges c_j = `copies` (B, K) equal ones."""
-        return sum(
-            kernel.log_survival(points, own, log_total, copies[:, span])
-            for kernel, own, span in self._split(skip)
-        )
-
-    def _split(self, skip: np.ndarray | None) -> Iterator[tuple[Kernel, np.ndarray | None, slice]]:
-        for kernel, start, stop in zip(self.kernels, self.starts, self.starts[1:], strict=False):
-            yield kernel, None if skip is None else skip - start, slice(start, stop)
 
 
 def _pick_kernel(terms: Terms, accuracy: float, compiled: bool) -> Kernel:

@@ -41,12 +41,6 @@ class CompiledKernel:
         shares, _ = self._run(tiles.POSTERIORS, self.packed.size, points, None, log_total)
         return shares[: self.size].swapaxes(0, 1)
 
-    def log_survival(
-        self, points: Points, skip: np.ndarray | None, log_total: np.ndarray, copies: np.ndarray
-    ) -> np.ndarray:
-        padded = _pad_terms(copies, self.packed.size, 1).astype(self.packed.height.dtype)
-        return self._run(tiles.SURVIVAL, 1, points, skip, log_total, padded.ravel())[0][0]
-
     def _run(
         self,
         reduction: int,
@@ -54,7 +48,6 @@ class CompiledKernel:
         points: Points,
         skip: np.ndarray | None,
         top: np.ndarray | None,
-        copies: np.ndarray | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """The loop's outputs (outputs, R, m), and the final reference score (R, m) in nats."""
         dtype = self.packed.height.dtype
@@ -84,7 +77,6 @@ class CompiledKernel:
         tiles.tile_loop(self.form)(
             reduction,
             self.packed,
-            np.empty(0, dtype) if copies is None else copies,
             np.ascontiguousarray(x.reshape(d, groups, width).swapaxes(0, 1)),
             np.repeat(owner, groups // len(owner)),
             skipped,

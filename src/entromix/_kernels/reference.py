@@ -88,38 +88,25 @@ class ReferenceKernel:
 
     def sums(self, points: Points, skip: np.ndarray | None, floor: Array | None) -> Sums:
         xp = namespace(points.offset)
-        both = self._tiled(points, skip, lambda score, *_: xp.stack(reduce_scores(score), axis=1))
+        both = self._tiled(points, skip, lambda score, _: xp.stack(reduce_scores(score), axis=1))
         return Sums(both[:, 0], both[:, 1])
 
     def log_total(self, points: Points) -> Array:
-        return self._tiled(points, None, lambda score, *_: _log_total(score))
+        return self._tiled(points, None, lambda score, _: _log_total(score))
 
     def posteriors(self, points: Points, log_total: Array) -> Array:
-        return self._tiled(points, None, lambda score, _, part: _posterior(score, part), log_total)
-
-    def log_survival(
-        self, points: Points, skip: np.ndarray | None, log_total: Array, copies: Array
-    ) -> Array:
-        xp = namespace(log_total)
-        most = 1 - xp.finfo(log_total.dtype).eps
-
-        def reduce(score: Array, owner: Array, part: Array) -> Array:
-            count = copies[owner][..., None]
-            share = _posterior(score, part) / count
-            return xp.sum(count * xp.log1p(-xp.clip(share, max=most)), axis=-2)
-
-        return self._tiled(points, skip, reduce, log_total)
+        return self._tiled(points, None, _posterior, log_total)
 
     def _tiled(
         self,
         points: Points,
         skip: np.ndarray | None,
-        reduce: Callable[[Array, Array, Array], Array],
+        reduce: Callable[[Array, Array], Array],
         log_total: Array | None = None,
     ) -> Array:
         """Reduce the scores of a few points at a time, and join the results as (R, ..., m).
 
-        `reduce` also gets the owners of those points, and their part (R, 1, m) of `log_total`.
+        `reduce` also gets those points' part (R, 1, m) of `log_total`.
         """
         anchor, offset, owner = points
         xp, (rows, d, m) = namespace(offset), offset.shape
@@ -133,7 +120,7 @@ class ReferenceKernel:
             if skip is not None:
                 is_skipped = left_out[:, None] == on_device(np.arange(self.terms.size), score)
                 score = xp.where(is_skipped[..., None], -np.inf, score)
-            return reduce(score, owner, part)
+            return reduce(score, part)
 
         by_row = anchor, owner, owner if skip is None else on_device(skip, offset)
         if height >= rows and width >= m:

@@ -20,7 +20,6 @@ from entromix._kernels.lanes import (
     exp2,
     jit,
     load,
-    log,
     log_indicator,
     magnitude,
     maximum,
@@ -30,7 +29,7 @@ from entromix._kernels.lanes import (
 
 # How a score follows from the point x. LINEAR is SPHERE plus |x|², at half the arithmetic.
 SPHERE, LINEAR, DIAGONAL, TRIANGULAR, LAPLACE, BOX, BALL = range(7)
-SUMS, POSTERIORS, SURVIVAL = range(3)
+SUMS, POSTERIORS = range(2)
 
 BLOCK = 4  # terms whose sums share the registers
 CHUNK = 64  # terms scored, and pruned, together
@@ -122,6 +121,21 @@ def _ceiling(form: int, hulls: Any, chunk: int, x: Any, x_at: int, d: int) -> Ve
 
 
 @_inline
+def _leave_out(scores: Any, count: int, greatest: Vector, skip: Any, at: int, first: int) -> Vector:
+    """Erase the scores of skipped terms; return the greatest that is left."""
+    width, is_changed = LANE_BYTES // scores.itemsize, False
+    for lane in range(width):
+        if np.uint64(skip[at + lane] - first) < np.uint64(count):
+            scores[(skip[at + lane] - first) * width + lane] = -np.inf
+            is_changed = True
+    if is_changed:
+        greatest = load(scores, 0)
+        for j in range(1, count):
+            greatest = maximum(greatest, load(scores, j * width))
+    return greatest
+
+
+@_inline
 def _add_sums(scores: Any, count: int, greatest: Vector, top: Any, out: Any, at: int) -> None:
     """Fold a chunk into Σ 2^t and Σ t·2^t, where t is a score less the running `top`."""
     width = LANE_BYTES // scores.itemsize
@@ -138,35 +152,19 @@ def _add_sums(scores: Any, count: int, greatest: Vector, top: Any, out: Any, at:
     store(out, top.size + at, moment + rescale * (load(out, top.size + at) + shift * old_total))
 
 
-@_inline
-def _survival(scores: Any, count: int, log_total: Vector, copies: Any, first: int) -> Vector:
-    """Σ c·ln(1 − p/c) over a chunk, for terms of posterior p that each stand for c copies."""
-    total = log_total * 0
-    for j in range(count):
-        p = exp2(clamp_exponent(load(scores, j * (LANE_BYTES // scores.itemsize)) - log_total))
-        share = p * (1 / copies[first + j])
-        if any_above(share, 0.05):
-            rest = maximum(1 - share, np.finfo(scores.dtype).eps)
-            total = total + spread(copies, first + j) * log(rest)
-        else:  # 1 − share would round small shares away
-            total = total - p * (1 + share * (0.5 + share * (1 / 3 + share * 0.25)))
-    return total
-
-
 @cache
 def tile_loop(form: int) -> Callable[..., None]:
     """The compiled loop for one form.
 
     `x` is (groups, d, lanes), and `owner` gives each group's sum in the batch. `skip` names a term
     to leave out at each point. `top` holds a score that each point's terms are measured against:
-    SUMS raises it as it goes, and the other reductions expect the log total. A chunk that stays
-    `cutoff` below it is passed over. `out` is (2, points), (K, points) or (1, points).
+    SUMS raises it as it goes, and POSTERIORS expects the log total. A chunk that stays
+    `cutoff` below it is passed over. `out` is (2, points) or (K, points).
     """
 
     def loop(
         reduction: int,
         terms: Packed,
-        copies: np.ndarray,
         x: np.ndarray,
         owner: np.ndarray,
         skip: np.ndarray,
@@ -200,14 +198,9 @@ def tile_loop(form: int) -> Callable[..., None]:
                     )
                     if not any_above(greatest, negligible):
                         continue
-                    for lane in range(width):
-                        if np.uint64(skip[at + lane] - first) < np.uint64(count):
-                            scores[(skip[at + lane] - first) * width + lane] = -np.inf
                     if reduction == SUMS:
+                        greatest = _leave_out(scores, count, greatest, skip, at, first)
                         _add_sums(scores, count, greatest, top, out, at)
-                    elif reduction == SURVIVAL:
-                        part = _survival(scores, count, load(top, at), copies, base + first)
-                        store(out, at, load(out, at) + part)
                     else:
                         for j in range(count):
                             t = clamp_exponent(load(scores, j * width) - load(top, at))
