@@ -21,13 +21,13 @@ def main(picture):
     images = images.float() / 16
     loader = DataLoader(TensorDataset(images, digits), batch_size=128, shuffle=True)
     model = nn.Sequential()
-    for before, width in [(64, 10), (10, 6), (6, 4)]:
+    for before, width in [(64, 10), (10, 8), (8, 6)]:
         model.add_module(f"linear{width}", nn.Linear(before, width))
         model.add_module(f"tanh{width}", nn.Tanh())
-    em.nn.add_noise(model.append(nn.Linear(4, 10)), sigma=0.35)
+    em.nn.add_noise(model.append(nn.Linear(6, 10)), sigma=0.3)
 
-    optimiser = torch.optim.Adam(model.parameters(), lr=0.005)
-    recorder = em.nn.Recorder(model, loader, passes=256, repeated=64, base=2)
+    optimiser = torch.optim.Adam(model.parameters(), lr=0.01)
+    recorder = em.nn.Recorder(model, loader, base=2)
     for epoch in range(101):
         if epoch in (0, 1, 2, 4, 8, 16, 32, 64, 100):
             recorder.record(epoch)

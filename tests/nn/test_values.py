@@ -78,7 +78,7 @@ def test_rare_inputs_with_a_wide_spread_are_counted():
     # Zero gives ±5 at random, and the rest give 5 or −5: I = ln 2 less ln 2 for each zero.
     model = nn.Sequential(Noise(1.0), Apply(lambda x: 5 * x.sign()), Noise(0.1))
     x = np.repeat([-50.0, 0.0, 50.0], [490, 20, 490])
-    found = information_plane(model, x, layers="2", alphabet=True, rng=0)["2"].input
+    found = information_plane(model, x, layers="2", alphabet=True, passes=256, rng=0)["2"].input
     assert covers(found, 0.98 * math.log(2))
     assert found.error < 0.02
 

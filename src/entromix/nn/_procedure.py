@@ -24,8 +24,8 @@ _WAVE_ELEMENTS = 2**24  # activations held at once for the repeated passes
 _LEAST_ALPHABET_ROWS = 2**14
 
 # With no tolerance given, the repeated passes may err by this share of the sample's own error.
-_SHARE = 1 / 4
-_BIAS_SHARE = 1 / 4  # of that; a bias adds to the other errors in full, and not in quadrature
+_SHARE = 1 / 6
+_BIAS_SHARE = 1 / 3  # of that; a bias adds to the other errors in full, and not in quadrature
 # The most passes for one term of a narrow layer, without a tolerance and with one.
 _DEFAULT_BUDGET, _BUDGET = 2**18, 2**22
 
@@ -159,7 +159,7 @@ class Procedure:
         """The error to aim for in the conditional term."""
         if self.settings.has_tolerance:
             return max(self.settings.allowed(self.settings.centre(found.input)) / 2, 1e-6)
-        return max(_SHARE * reach(found.marginal, self.settings.centre(found.marginal)), 1e-3)
+        return max(_SHARE * reach(found.marginal, self.settings.centre(found.marginal)), 0.01)
 
     def conditional(self, tap: Tap, strata: Strata, passes: int, target: float) -> Bracket:
         """I(S;T | X). The sets of passes are evaluated in batches, a wave of them at a time."""

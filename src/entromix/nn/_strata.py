@@ -13,6 +13,7 @@ from entromix.smoothed._survey import Reading
 
 _BY_PROXY = 0.3  # the share of strata spread evenly over the proxy's range, not over the inputs
 _ONE_SIDE = 0.9975
+_LEAST_FREEDOM = 4  # a gap that dwarfs all the others overstates the variance already
 
 
 class Strata(NamedTuple):
@@ -47,7 +48,7 @@ class Strata(NamedTuple):
             between = max(self.weights @ (pairs - mean).prod(axis=1), 0.0)
             parts = (self.weights * (pairs[:, 0] - pairs[:, 1]) / 2) ** 2 + 1e-100
             # Welch and Satterthwaite, where each squared gap has one degree of freedom.
-            freedom = max(2 * parts.sum() ** 2 / (parts**2).sum() - 2, 1.0)
+            freedom = max(2 * parts.sum() ** 2 / (parts**2).sum() - 2, _LEAST_FREEDOM)
             error = stdtrit(min(freedom, len(parts)), _ONE_SIDE) * np.sqrt(parts.sum())
             return Reading(*np.array([[mean], [np.sqrt(between / inputs)], [error]]))
 
