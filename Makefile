@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test
+SEED ?= 0
+
+.PHONY: demo test bench figures reference
 
 demo: .venv/.installed
 	$(BIN)/entromix entropy examples/mixture.json
@@ -12,6 +14,16 @@ test: .venv/.installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -q -n 2
+
+bench: .venv/.installed-bench
+	$(BIN)/python benchmarks/run.py --seed $(SEED)
+
+figures: .venv/.installed-figures
+	$(BIN)/python figures/make.py $(if $(LONG),--long)
+
+reference: .venv/.installed-reference
+	$(BIN)/pdoc --docformat numpy --output-directory build/reference entromix \
+		$(addprefix entromix.,baselines channel nn plot smoothed theory)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -7,7 +7,7 @@ from pathlib import Path
 
 NAMES = [
     "main_job", "mixtures", "bounds", "samples", "divergences", "transport", "batches", "channel",
-    "networks", "cluster", "growth",
+    "networks", "cluster", "growth", "gpu",
 ]  # fmt: skip
 
 parser = argparse.ArgumentParser(description=__doc__)

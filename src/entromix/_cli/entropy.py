@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from entromix._cli import flags, output
+from entromix._cli import flags, output, pictures
 from entromix._files import read_mixture
 from entromix._measures.entropy import entropy_and_information
 
@@ -20,18 +20,27 @@ def entropy(
     base: flags.Base = None,
     seed: flags.Seed = 0,
     device: flags.Device = None,
+    scheduler: flags.Scheduler = None,
     progress: flags.Bar = None,
+    plot: flags.Plot = None,
     as_json: flags.Json = False,
 ) -> None:
     """The entropy of a mixture, and the information about its component.
 
     \b
     Example:
-      entromix entropy mixture.json --tol 1e-6
+      entromix entropy mixture.json --tol 1e-6 --plot mixture.png
     """
+    flags.check_outputs([mixture], plot=plot)
     m = read_mixture(mixture)
-    h, i = entropy_and_information(
-        m, **flags.keywords(tol, rtol, draws, method, base, seed, progress, device)
-    )
+    keywords = flags.keywords(tol, rtol, draws, method, base, seed, progress, device)
+    with flags.executor(scheduler) as executor:
+        keywords["executor"] = executor
+        h, i = entropy_and_information(m, **keywords)
     output.remark(f"{mixture}: {m}")
     (output.print_json if as_json else output.print_estimates)({"entropy": h, "information": i})
+    if plot is not None:
+        from entromix.plot import overview
+
+        with pictures.drawing(plot, columns=2) as axes:
+            overview(m, axes)
