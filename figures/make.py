@@ -6,9 +6,13 @@ python figures/make.py [--long] [--output FOLDER] [NAME ...]
 import argparse
 import importlib.util
 import io
-import sys
+import os
 import time
 import warnings
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stdout
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -51,32 +55,40 @@ def write(figure, path):
     image.save(path, optimize=True)
 
 
-def main(words=None):
+def render(name, *, long, folder):
+    """Write one figure, and return what its script printed."""
+    script, function, setting = FIGURES[name]
+    start, path = time.perf_counter(), folder / f"{name}.png"
+    with (
+        plt.rc_context(STYLE),
+        redirect_stdout(io.StringIO()) as printed,
+        # Samples that are too small for their law are part of the experiments.
+        warnings.catch_warnings(action="ignore", category=em.ConvergenceWarning),
+    ):
+        write(getattr(importlib.import_module(script), function)(long, **setting), path)
+    plt.close()
+    return f"{path} ({time.perf_counter() - start:.0f} s)\n{printed.getvalue()}"
+
+
+def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(FIGURES)}")
     parser.add_argument("--long", action="store_true", help="use the full sizes and more repeats")
     parser.add_argument(
         "--output", type=Path, default=Path(__file__).parents[1] / "docs/figures", metavar="FOLDER"
     )
-    arguments = parser.parse_args(words)
+    arguments = parser.parse_args()
     names = arguments.names or list(FIGURES)
     if unknown := [name for name in names if name not in FIGURES]:
         parser.error(f"no figure is called {unknown[0]!r}; choose from {', '.join(FIGURES)}")
     if "smoothing-5" in names and not importlib.util.find_spec("torch"):
         parser.error("smoothing-5 needs PyTorch: pip install '.[torch]', or name other figures")
     arguments.output.mkdir(parents=True, exist_ok=True)
-    # Samples that are too small for their law are part of the experiments.
-    warnings.simplefilter("ignore", em.ConvergenceWarning)
-    plt.switch_backend("agg")
-    plt.rcParams.update(STYLE)
-    for name in names:
-        print(f"\n{name}", flush=True)
-        start, path = time.perf_counter(), arguments.output / f"{name}.png"
-        script, function, setting = FIGURES[name]
-        draw = getattr(importlib.import_module(script), function)
-        write(draw(arguments.long, **setting), path)
-        plt.close()
-        print(f"wrote {path} in {time.perf_counter() - start:.0f} s", file=sys.stderr)
+    job = partial(render, long=arguments.long, folder=arguments.output)
+    # Much of the work is many small calls, which one process cannot spread over the cores.
+    with ProcessPoolExecutor(min(len(names), os.cpu_count() or 1, 4), get_context("spawn")) as pool:
+        for report in pool.map(job, names):
+            print(report, flush=True)
 
 
 if __name__ == "__main__":

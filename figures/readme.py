@@ -31,7 +31,8 @@ def figure(long):
     points = shapes(2.4).sample(2000, rng=0)
     found = em.smoothed.sweep(points, sigmas, rng=0)
     em.plot.sweep(sigmas, found, middle, quantity="information")
-    middle.set_title("Samples under noise, with a 99% interval")
+    middle.get_legend().remove()
+    middle.set_title("2,000 samples under noise, with a 99% interval")
 
     for size in 4, 16, 64:
         qam = em.channel.qam(size)
