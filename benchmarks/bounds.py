@@ -1,10 +1,10 @@
-"""The closed forms against blocked NumPy and mixentropy. Run: python benchmarks/bounds.py [SEED]"""
+"""The closed forms against blocked NumPy and mixentropy."""
 
 import sys
-import time
 from functools import partial
 
 import numpy as np
+from common import case_g, report, timed
 from mixentropy.np import elk_estimator, pairwise_dist_estimator
 from scipy.special import log_ndtr, logsumexp
 
@@ -85,32 +85,20 @@ def mixentropy_bounds(*case):
     return kl, chernoff, elk_estimator.estimate(*case)
 
 
-def timed(function, repeats):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        answer = function()
-        times.append(time.perf_counter() - start)
-    return answer, min(times)
-
-
-def compare(name, ours, peer, peer_repeats):
-    (answer, our_time), (expected, peer_time) = timed(ours, 10), timed(peer, peer_repeats)
-    np.testing.assert_allclose(answer, expected, rtol=0, atol=1e-9, err_msg=name)
-    print(f"{name:32}{our_time * 1e3:9.1f} ms{peer_time * 1e3:9.1f} ms{peer_time / our_time:8.1f}x")
+def compare(job, ours, peer, peer_repeats):
+    (seconds, answer), (peer_seconds, expected) = timed(ours, 10), timed(peer, peer_repeats)
+    np.testing.assert_allclose(answer, expected, rtol=0, atol=1e-9, err_msg=job)
+    report(job, seconds, peer_seconds, target=10, call=ours)
 
 
 def main(seed=0):
     rng = np.random.default_rng(seed)
-    print(f"{'job':32}{'ours':>12}{'peer':>12}{'ratio':>9}")
     for name, kinds in {"Gaussian": "G", "Laplace": "L", "box": "U", "hybrid": "GL"}.items():
         shape = (K // len(kinds), D)
         parts = [(kind, rng.normal(0, 0.4, shape), rng.uniform(0.7, 1.4, shape)) for kind in kinds]
         ours, peer = partial(our_jensen, parts), partial(numpy_jensen, parts)
-        compare(f"Jensen, {name}, K = {K}", ours, peer, 2)
-    roots = rng.standard_normal((100, 10, 10))
-    covs = roots @ roots.mT / 10 + 0.2 * np.eye(10)
-    case = rng.dirichlet(np.full(100, 5)), rng.standard_normal((100, 10)), covs
+        compare(f"Jensen, {name}, K = {K:,}", ours, peer, 1)
+    case = case_g(rng)
     compare("All bounds, case G", partial(our_bounds, *case), partial(mixentropy_bounds, *case), 5)
 
 

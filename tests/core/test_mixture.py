@@ -152,3 +152,23 @@ def test_rounded_weights_are_accepted(dtype):
 def test_sigma_is_a_standard_deviation_for_any_noise(noise, law):
     assert law.std() == pytest.approx(2)
     assert em.entropy(em.smooth([5.0], 2, noise=noise)).value == pytest.approx(law.entropy())
+
+
+def test_a_point_too_distant_to_square_has_density_zero():
+    x = np.zeros((5000, 2), np.float32)
+    x[0] = 3e38
+    values = em.smooth(np.random.default_rng(0).normal(size=(500, 2)), 0.5).log_prob(x)
+    assert values[0] == -np.inf
+    assert np.isfinite(values[1:]).all()
+
+
+@pytest.mark.parametrize("tracked", [False, True])
+def test_many_tensor_points(tracked):
+    import torch
+
+    rng = np.random.default_rng(0)
+    centres, x = (torch.tensor(rng.normal(size=(n, 3)), dtype=torch.float32) for n in (500, 4000))
+    found = em.smooth(centres.requires_grad_(tracked), 0.5).log_prob(x)
+    scores = torch.distributions.Normal(centres, 0.5).log_prob(x[:50, None]).sum(-1)
+    assert (found.dtype, found.requires_grad) == (torch.float32, tracked)
+    assert torch.allclose(found[:50], scores.logsumexp(1) - np.log(500), atol=1e-4)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
+from entromix import _pairs
 from entromix._arrays import Array, detach, is_foreign, namespace, to_numpy
 from entromix._autodiff import tangent
 from entromix._estimate import Estimate
@@ -193,7 +194,7 @@ def find_information(m: Stacked, goal: Goal, origin: np.ndarray | None = None) -
         if goal.method == "auto" and not goal.draws and (reach <= allowed).all():
             return Information(middle, reach, lower, upper + lost, "bounds")
         (value,), (error,), method, spent = integrate(problem, goal.less(lost.max()))
-        if spent > 4 * max(cycles, 1e5):
+        if spent > 4 * max(cycles, _pairs.SETUP_CYCLES):
             lower, upper = information_interval(reduced, spent / 2)
         return Information(value, error + lost, lower, upper + lost, method)
 

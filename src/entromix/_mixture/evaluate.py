@@ -5,7 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from entromix._arrays import Array, is_foreign, namespace
+from entromix._arrays import (
+    Array,
+    is_accelerated,
+    is_foreign,
+    is_readable,
+    like,
+    namespace,
+    to_numpy,
+)
+from entromix._autodiff import is_tracked
 from entromix._checks import as_floats, require_finite
 from entromix._families import Custom, LocationScale
 from entromix._kernels import Density, Points, Profile, worth_compiling
@@ -17,7 +26,6 @@ _DRAW_ELEMENTS = 2**20
 
 
 def log_prob(m: Stacked, points: Any) -> Array:
-    is_single = getattr(points, "dtype", None) == np.float32
     x, template = as_floats(x=points, mixture=m.masses[..., :1])
     x, batch, result_shape = _as_rows(x, m)
     xp = namespace(x)
@@ -28,11 +36,21 @@ def log_prob(m: Stacked, points: Any) -> Array:
     if 0 in result_shape:
         return xp.zeros_like(x[..., 0])
     x = x.reshape((m.batch_shape[0], -1, m.dimension))
-    located = Points(xp.zeros_like(x[:, 0]), x.mT, np.arange(len(x)))
-    if is_foreign(x):
-        return m.density(accuracy=0, compiled=False).log_total(located).reshape(result_shape)
-    values = _on_threads(m, located, is_single).reshape(result_shape)
-    return values.astype(np.float32 if is_single else np.float64, copy=False)[()]
+    if not is_foreign(x):
+        is_single = getattr(points, "dtype", None) == np.float32
+        values = _on_threads(m, x, is_single).reshape(result_shape)
+        return values.astype(np.float32 if is_single else np.float64, copy=False)[()]
+    terms = m.terms()
+    inputs = [x, *(array for t in terms for array in (t.log_height, t.loc, t.gain))]
+    is_plain = not is_accelerated(x) and all(is_readable(a) and not is_tracked(a) for a in inputs)
+    if is_plain and worth_compiling(math.prod(result_shape) * sum(t.cost for t in terms)):
+        values = _on_threads(m.on_host(), to_numpy(x), x.dtype == xp.float32)
+        return like(values, x).reshape(result_shape)
+    return Density(terms, accuracy=0, compiled=False).log_total(_located(x)).reshape(result_shape)
+
+
+def _located(x: Array) -> Points:
+    return Points(namespace(x).zeros_like(x[:, 0]), x.mT, np.arange(len(x)))
 
 
 def _as_rows(x: Array, m: Stacked) -> tuple[Array, tuple[int, ...], tuple[int, ...]]:
@@ -52,9 +70,8 @@ def _as_rows(x: Array, m: Stacked) -> tuple[Array, tuple[int, ...], tuple[int, .
     return x, batch, batch if is_one_point else (*batch, x.shape[-2])
 
 
-def _on_threads(m: Stacked, points: Points, is_single: bool) -> np.ndarray:
-    rows, d, n = points.offset.shape
-    terms = m.terms()
+def _on_threads(m: Stacked, x: np.ndarray, is_single: bool) -> np.ndarray:
+    (rows, n, d), points, terms = x.shape, _located(x), m.terms()
     cost = sum(stack.cost for stack in terms) + 10 * d
     if not worth_compiling(rows * n * cost):
         with np.errstate(over="ignore"):  # a very distant point has density 0
@@ -79,8 +96,11 @@ def _on_threads(m: Stacked, points: Points, is_single: bool) -> np.ndarray:
 def _log_total(shared: tuple[Density, Points], at: tuple[slice, slice]) -> np.ndarray:
     density, points = shared
     anchor, offset, owner = points.rows(at[0])
-    with np.errstate(over="ignore"):
-        return density.log_total(Points(anchor, offset[..., at[1]], owner))
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = density.log_total(Points(anchor, offset[..., at[1]], owner))
+    return np.where(
+        values < np.inf, values, -np.inf
+    )  # a point so distant that its square overflows
 
 
 def pick_components(m: Stacked, entry: np.ndarray, u: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from entromix._families import (
     Family,
     Gaussian,
     Laplace,
+    LocationScale,
     Region,
     Sets,
     UniformOn,
@@ -200,9 +201,9 @@ class Mixture(Stacked):
 
     @classmethod
     def _of(cls, stack: Family, weights: Array | None, logits: Array | None) -> Self:
-        entropy = stack.entropy()
-        masses, log_masses = parameters.masses(stack.size, weights, logits, entropy)
-        batch, axes = _batch_shape(masses, entropy), entropy.ndim - 1
+        template = stack.loc[..., 0] if isinstance(stack, LocationScale) else stack.entropy()
+        masses, log_masses = parameters.masses(stack.size, weights, logits, template)
+        batch, axes = _batch_shape(masses, template), template.ndim - 1
         if batch:
             xp = namespace(masses)
             stack = stack.map(lambda a: xp.broadcast_to(a, (*batch, *a.shape[axes:])))

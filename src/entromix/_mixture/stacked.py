@@ -54,7 +54,7 @@ class Stacked:
 
     def conditional_entropy(self) -> Array:
         """h(X|C) in nats."""
-        return weighted_sum(self.masses, self.gather(lambda stack: stack.entropy()))
+        return (self.masses * self.gather(lambda stack: stack.entropy())).sum(-1)
 
     def label_entropy(self) -> Array:
         """H(C) in nats."""
