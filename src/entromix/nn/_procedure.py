@@ -165,6 +165,8 @@ class Procedure:
         """I(S;T | X). The sets of passes are evaluated in batches, a wave of them at a time."""
         # Integration errors are independent from set to set, so each may be far above the target.
         tol = target / math.sqrt(strata.weights @ strata.weights / 2)
+        if not self.settings.repeated:
+            tol /= 3  # cheaper than the further inputs that a rough integration would call for
         step, parts = max(1, _WAVE_ELEMENTS // (passes * tap.width)), []
         for start in range(0, len(strata.rows), step):
             blocks = self.network.repeated(strata.rows[start : start + step], passes, [tap])

@@ -21,6 +21,7 @@ from entromix.smoothed._survey import Reading
 
 _ROW = 8  # draws around one sample; with their mirror images they fill the kernel's lanes
 _LEAST_PICKS = 64
+_QUANTILE = 2.6
 _COVERED = 2**13  # samples few enough to draw around them all
 
 
@@ -53,7 +54,7 @@ def _evaluate(goal: Goal, task: tuple[Piece, int]) -> Bracket:
     if goal.tol and goal.method == "auto" and not goal.draws:
         if piece.samples.ndim > 2:
             with serial_blas():
-                return _in_one_round(cloud, goal)
+                return _of_sets(cloud, goal)
         if cloud.n <= _COVERED:  # the least work that visits every sample is often enough
             found = bracket(cloud, replace(goal, draws=4))
             if max(found.plugin.integration[0], found.jackknife.integration[0]) <= goal.tol:
@@ -61,18 +62,27 @@ def _evaluate(goal: Goal, task: tuple[Piece, int]) -> Bracket:
     return bracket(cloud, goal)
 
 
-def _in_one_round(cloud: Cloud, goal: Goal) -> Bracket:
-    """Many small sets, each from one row of draws around evenly spaced samples."""
+def _row_scores(cloud: Cloud, goal: Goal) -> np.ndarray:
+    """Scores (Q, B, picks), from one row of draws around each of enough evenly spaced samples."""
     n, count, law = cloud.n, len(cloud.loc), cloud.law()
-    rng = np.random.default_rng(goal.rng)
-    picks = int(min(n, max(_LEAST_PICKS, 16 / goal.tol**2)))
-    entry = np.repeat(np.arange(count), picks)
-    places = (np.arange(picks) + rng.random((count, 1))).ravel() / picks
-    component = pick_components(law, entry, np.minimum(places, 1 - 2**-53))
-    rows = Rows(entry, entry, component, np.full(len(entry), _ROW), np.ones(len(entry)) / picks)
-    problem = Expectation(law, SampleScores(cloud))
-    sampler = make_sampler(problem, replace(goal, tol=2e-3), picks * _ROW)
-    values = row_means(sampler, rows, goal, rng)[0].reshape(-1, count, picks)
+    rng, picks = np.random.default_rng(goal.rng), min(n, _LEAST_PICKS)
+    sampler = make_sampler(Expectation(law, SampleScores(cloud)), replace(goal, tol=2e-3), n * _ROW)
+    while True:
+        entry = np.repeat(np.arange(count), picks)
+        places = (np.arange(picks) + rng.random((count, 1))).ravel() / picks
+        component = pick_components(law, entry, np.minimum(places, 1 - 2**-53))
+        rows = Rows(entry, entry, component, np.full(len(entry), _ROW), np.ones(len(entry)) / picks)
+        values = row_means(sampler, rows, goal, rng)[0].reshape(-1, count, picks)
+        needed = values[JACKKNIFE].var(axis=-1, ddof=1).mean() * (_QUANTILE / goal.tol) ** 2
+        needed /= 1 + needed / n  # samples are picked without replacement
+        if needed <= picks or picks == n:
+            return values
+        picks = min(n, int(1.25 * needed))
+
+
+def _of_sets(cloud: Cloud, goal: Goal) -> Bracket:
+    """Many small sets, whose integration errors meet the goal in the mean square."""
+    n, count, values = cloud.n, len(cloud.loc), _row_scores(cloud, goal)
     # Each half of the rows chooses the other's blend, so the choice cannot lower the bound.
     even, odd = (values[HELD_OUT, :, half::2].mean(axis=-1) for half in (0, 1))
     sets, ones = np.arange(count), np.ones(count)
