@@ -55,8 +55,8 @@ def accuracy(model, points, arms):
 def record_training(seed=0):
     """The trained model, and its information plane at epochs spread evenly in the logarithm."""
     (points, arms), model = spiral(seed=seed), network(seed)
-    recorder = em.nn.Recorder(model, points, arms, base=2, rng=seed)
-    epochs = {0, 3, 10, 20, 40, 80, 160, 350, 850}
+    recorder = em.nn.Recorder(model, points, arms, passes=1024, repeated=48, base=2, rng=seed)
+    epochs = {0, 3, 10, 30, 100, 300, 850}
     train(model, points, arms, after_epoch=lambda e: e in epochs and recorder.record(e))
     return model, recorder.rows
 
