@@ -189,9 +189,8 @@ def draw_estimates(
     """A line in its error band, which stops at `bounds`. Returns its colour."""
     value = np.where(np.isfinite(value), value, np.nan)  # a gap in the line
     marker = "o" if len(x) <= _MOST_MARKERS else ""
-    (line,) = ax.plot(
-        x, value, color=colour, linestyle=dashes, marker=marker, markersize=3, label=entry(name)
-    )
+    (line,) = ax.plot(x, value, color=colour, linestyle=dashes, label=entry(name))
+    line.set(marker=marker, markersize=4, fillstyle="full" if dashes == "-" else "none")
     colour = line.get_color()
     below, above = (
         np.minimum(error, gap.clip(0)) for gap in (value - bounds[0], bounds[1] - value)

@@ -115,7 +115,7 @@ def information_plane(rows: Any, ax: Axes | None = None) -> Axes:
         with_unit("I(X;T), about the input", history.unit),
         with_unit("I(Y;T), about the label", history.unit),
     )
-    legend(ax)
+    legend(ax, outside=len(history.layers) > _MOST_INSIDE)
     return ax
 
 
