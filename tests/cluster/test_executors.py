@@ -199,5 +199,5 @@ def test_what_is_wrong_with_a_scheduler_is_one_line(run, monkeypatch):
         refused = f"error: no Dask scheduler answers at {address}: Connection refused\n"
         assert run(line) == (1, "", refused)
         monkeypatch.setitem(sys.modules, "distributed", None)
-        assert run(line)[2] == "error: --scheduler needs Dask: pip install 'entromix[dask]'\n"
+        assert run(line)[2] == "error: --scheduler needs Dask: pip install 'dask[distributed]'\n"
     assert "takes HOST:PORT" in run("epoch1.npz --sigma 1 --scheduler 127.0.0.1")[2]

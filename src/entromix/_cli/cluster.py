@@ -21,7 +21,7 @@ def connected(address: str) -> Iterator[Any]:
     try:
         import distributed
     except ImportError:
-        raise ImportError("--scheduler needs Dask: pip install 'entromix[dask]'") from None
+        raise ImportError("--scheduler needs Dask: pip install 'dask[distributed]'") from None
     try:
         # Dask alone would keep trying a closed port until its time ran out.
         socket.create_connection(endpoint, _PATIENCE).close()

@@ -24,9 +24,7 @@ def checked_device(device: Any) -> Any:
     try:
         import torch
     except ImportError:
-        raise ValueError(
-            f"device={device!r} needs PyTorch; run pip install 'entromix[torch]'."
-        ) from None
+        raise ValueError(f"device={device!r} needs PyTorch; run pip install torch.") from None
     try:
         probe = torch.zeros(1, dtype=torch.float64, device=torch.device(device))
         probe.item()
