@@ -71,7 +71,7 @@ def test_torch_in_torch_out_and_no_gradient():
     found = em.wasserstein(P, em.smooth(points.detach(), 1.0))
     assert found.value.dtype == torch.float32
     assert float(found) == pytest.approx(2)
-    with pytest.raises(ValueError, match="q has parameters that track a gradient"):
+    with pytest.raises(ValueError, match="wasserstein has no gradient"):
         em.wasserstein(P, em.smooth(points, 1.0))
 
 

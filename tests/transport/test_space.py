@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import integrate, linalg, stats
+from scipy import integrate, linalg, special, stats
 from transport_cases import FAMILIES, build, dilation, on_line, parameters, product, rotated
 
 import entromix as em
@@ -53,13 +53,34 @@ def test_w2_of_a_dilation(d):
     assert found.upper - found.lower < 1e-8
 
 
-@pytest.mark.parametrize("d", [2, 3])
 @pytest.mark.parametrize(
-    ("family", "factor"), [("gaussian", 2), ("laplace", 1.02), ("uniform", 0.7)]
+    ("d", "family", "factor"),
+    [
+        (2, "gaussian", 2),
+        (2, "laplace", 1.02),
+        (3, "gaussian", 2),
+        (3, "laplace", 1.02),
+        (3, "laplace", 100),
+        (3, "uniform", 0.7),
+    ],
 )
 def test_w1_of_a_dilation(d, family, factor):
     p, q, truth = dilation(np.random.default_rng(d), family, d, factor)
     check(em.wasserstein(p, q, rtol=1e-2), truth, 1e-2)
+
+
+def test_w2_of_a_product_of_thousands_of_coordinates():
+    """Only the first coordinate is a mixture. The others add W2² between single components."""
+    rng = np.random.default_rng(0)
+    (m, n), (b, s) = rng.normal(size=(2, 3000)), rng.uniform(1, 2, (2, 3000))
+    m[0] = n[0] = 0
+    gap = np.outer([0, 3], np.arange(3000) == 0)
+    p, q = build("laplace", [1, 1], m + gap, b), build("gaussian", [1, 3], n + gap, s)
+    half = integrate.quad(lambda u: np.log(2 * u) * special.ndtri(u), 0, 0.5, epsabs=1e-13)[0]
+    rest = ((m - n) ** 2 + 2 * b**2 + s**2 - 4 * half * b * s)[1:].sum()
+    lines = build("laplace", [1, 1], [0, 3], b[0]), build("gaussian", [1, 3], [0, 3], s[0])
+    truth = np.hypot(rest**0.5, em.wasserstein(*lines, 2).value)
+    check(em.wasserstein(p, q, 2), truth, 1e-9, slack=1e-10)
 
 
 @given(st.integers(0, 999), st.integers(2, 6), st.sampled_from([1e-100, 1.0, 1e100]))

@@ -18,7 +18,7 @@ _RESOLVED = 0.6  # the least standard deviation, in steps, that a lattice can po
 
 def masses(law: Law, lattice: Lattice) -> tuple[np.ndarray, float]:
     """The law on the lattice, and how far the gaps between probes may have moved it."""
-    is_plain = (law.kind <= Kind.BOX) & (law.form < 0)
+    is_plain = law.is_plain
     is_smooth = ~is_plain & (law.kind == Kind.GAUSSIAN) & is_resolved(law, lattice.step)
     total, noise = np.zeros(lattice.shape), 0.0
     for shape, part in law.take(is_plain).by_shape():

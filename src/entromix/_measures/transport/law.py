@@ -52,6 +52,11 @@ class Law:
         """Whether every coordinate is a mixture of `SHAPES`."""
         return bool((self.kind <= Kind.BOX).all())
 
+    @property
+    def is_plain(self) -> np.ndarray:
+        """(K,): whether a component is a product of `SHAPES`."""
+        return (self.kind <= Kind.BOX) & (self.form < 0)
+
     def take(self, index: np.ndarray | slice, weights: np.ndarray | None = None) -> Self:
         """Some components, with their weights as they are unless new ones are given."""
         return replace(

@@ -73,7 +73,7 @@ class Cdf:
             low, high = np.where(miss < 0, x, low), np.where(miss < 0, high, x)
             with np.errstate(all="ignore"):
                 newton = x - miss / self._polynomial(x, 1)
-            going = (np.abs(miss) > 2 * EPS * u) & (newton != x) & (high - low > EPS * np.abs(x))
+            going = (np.abs(miss) > 2 * EPS) & (newton != x) & (high - low > EPS * np.abs(x))
             x = np.where((low < newton) & (newton < high), newton, (low + high) / 2)
             unsolved, x, u, low, high = (a[going] for a in (unsolved, x, u, low, high))
             result[unsolved] = x

@@ -5,9 +5,8 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from entromix._arrays import Array
-from entromix._autodiff import is_tracked
 from entromix._estimate import Estimate
+from entromix._measures import tensors
 from entromix._measures.divergences.pair import Pair
 from entromix._measures.options import Keywords, Options
 from entromix._measures.transport.bracket import ZERO, Bracket, joined_methods
@@ -62,7 +61,9 @@ def wasserstein(p: Any, q: Any, order: int = 1, **keywords: Unpack[Keywords]) ->
     """
     options = _options(order, keywords)
     goal = options.goal
-    pair, template = Pair.of(_untracked(p, "p"), _untracked(q, "q"))
+    p, q = as_mixture(p, "p"), as_mixture(q, "q")
+    tensors.refuse_gradients("wasserstein", p, q)
+    pair, template = Pair.of(p, q)
     differing = np.flatnonzero(~pair.is_identical()).tolist()
     if differing:
         _require_known_families(pair)
@@ -94,18 +95,6 @@ def _options(order: Any, keywords: Keywords) -> Options:
             "laws are equal. Leave draws out, and use method='auto' or 'approx'."
         )
     return options
-
-
-def _untracked(model: Any, name: str) -> Stacked:
-    def refuse_gradient(array: Array) -> Array:
-        if is_tracked(array):
-            raise ValueError(
-                f"{name} has parameters that track a gradient, and wasserstein has no gradient. "
-                "Detach them or use torch.no_grad(), and call outside jax.grad and jax.jit."
-            )
-        return array
-
-    return as_mixture(model, name).map(refuse_gradient)
 
 
 def _require_known_families(pair: Pair) -> None:

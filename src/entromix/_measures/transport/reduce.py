@@ -33,8 +33,11 @@ def factors(p: Law, q: Law) -> list[tuple[list[int], Pair]]:
     if not (p.has_marginals and q.has_marginals):
         return [(list(range(d)), (p, q))]
     alone = _independent(p) & _independent(q)
-    sets = np.flatnonzero(alone)[:, None].tolist()
-    sets += [] if alone.all() else [np.flatnonzero(~alone).tolist()]
+    # These may number thousands, but together they are one component of each law.
+    single = alone & _constant(p) & _constant(q)
+    differs = (p.kind[0] != q.kind[0]) | (p.mean[0] != q.mean[0]) | (p.std[0] != q.std[0])
+    sets = np.flatnonzero(alone & ~single)[:, None].tolist()
+    sets += [np.flatnonzero(flags).tolist() for flags in (single & differs, ~alone) if flags.any()]
     pairs = ((axes, (p.marginal(axes).merged(), q.marginal(axes).merged())) for axes in sets)
     return [(axes, pair) for axes, pair in pairs if not is_same(*pair)]
 
@@ -86,15 +89,20 @@ def islands(p: Law, q: Law) -> list[tuple[float, Pair]]:
     return []
 
 
+def _constant(law: Law) -> np.ndarray:
+    """(d,): whether all components have the same mean and deviation."""
+    return ((law.mean == law.mean[0]) & (law.std == law.std[0])).all(axis=0)
+
+
 def _independent(law: Law) -> np.ndarray:
     """(d,): whether the components are all pairings of one coordinate's with the others'."""
     d, kind = law.dimension, law.kind
     free = (
         np.count_nonzero(law.correlations[np.unique(law.form[law.form >= 0])], axis=2) == 1
     ).all(axis=0)
-    constant = ((law.mean == law.mean[0]) & (law.std == law.std[0])).all(axis=0)
+    constant = _constant(law)
     alone = free & constant & (kind == kind[0]).all()
-    varying = np.column_stack([kind, law.form]), law.mean[:, ~constant], law.std[:, ~constant]
+    varying = law.mean[:, ~constant], law.std[:, ~constant]
     for place, axis in enumerate(np.arange(d)[~constant]):
         # In a product, each value of a coordinate recurs equally often.
         repeats = (
@@ -103,9 +111,8 @@ def _independent(law: Law) -> np.ndarray:
         if not free[axis] or len(law) % repeats or (repeats == 1 and (~constant).sum() > 1):
             continue
         own = equal_rows(law.marginal([axis]).labels())[1]
-        rest = equal_rows(np.hstack([varying[0], *(np.delete(a, place, 1) for a in varying[1:])]))[
-            1
-        ]
+        others = (np.delete(columns, place, 1) for columns in varying)
+        rest = equal_rows(np.column_stack([kind, law.form, *others]))[1]
         product = totals(own, law.weights)[own] * totals(rest, law.weights)[rest]
         is_complete = (own.max() + 1) * (rest.max() + 1) == len(law)
         alone[axis] = is_complete and same_weight(product, law.weights).all()

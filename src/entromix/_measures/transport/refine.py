@@ -18,49 +18,72 @@ _NODES = {(1, 2): 2.6e5, (1, 3): 7e5, (2, 2): 4e4, (2, 3): 2e5}  # by order and 
 _SIDE = 1024
 _CELLS = 2800  # for W1
 _ITERATION = 1.2e7  # for W2: nodes × iterations, over all lattices
+_APART = 2.0  # a distance, in units of the narrower law's spread
 
 
-def estimates(p: Law, q: Law, order: int, rtol: float, effort: float) -> Iterator[np.ndarray]:
-    """Low, best and high values from ever finer lattices, using this part of the work budget."""
+def estimates(
+    p: Law, q: Law, order: int, rtol: float, effort: float, guess: float
+) -> Iterator[np.ndarray]:
+    """Low, best and high values from ever finer lattices, using this part of the work budget.
+
+    `guess` is the distance, roughly.
+    """
     d, known = p.dimension, 0.0
     if order == 2:
         p, q, known = _balanced(p, q)
-    low, high = (np.vstack(ends) for ends in zip(p.extent(_TAIL), q.extent(_TAIL), strict=True))
-    finest = finest_step(low, high, _NODES[order, d] * effort, _SIDE)
-    if order == 1 and all(
-        (law.kind == Kind.GAUSSIAN).all() and law.form.max() < 0 for law in (p, q)
-    ):
-        # The cells limit the accuracy long before such a step does.
-        finest = max(finest, min(p.std.min(), q.std.min()) * min(rtol, 1e-3) ** 0.5 * 2)
+    frames = [_frame([p, q], order, rtol, effort)]
+    if order == 1 and guess > _APART * min(np.sqrt(law.variance().sum()) for law in (p, q)):
+        # Little mass can stay in place, so each law may have a lattice that suits it.
+        frames = [_frame([law], order, rtol, effort) for law in (p, q)]
     values, solution, budget, width = [], None, _ITERATION * effort, math.inf
     # Each level halves step², and with it the leading error.
     for level in range(4 if order == 1 else 12 - 2 * d, -1, -1):
-        lattice = Lattice.covering(low, high, finest * 2 ** (level / 2))
-        (a, noise_a), (b, noise_b) = masses(p, lattice), masses(q, lattice)
+        lattices = [Lattice.covering(lo, hi, step * 2 ** (level / 2)) for lo, hi, step in frames]
+        lattices *= 2 // len(frames)
+        (a, slack_a), (b, slack_b) = (
+            _placed(law, lattice, order) for law, lattice in zip((p, q), lattices, strict=True)
+        )
         if order == 1:
             cells = int(_CELLS * effort**0.4 / 2 ** (level * d / 2))
-            value, unsettled = signed.w1(a, b, lattice, cells), 0.0
+            value, unsettled = signed.w1(a, b, lattices, cells), 0.0
         else:
             solution = entropic.w2_squared(
-                a, b, lattice, solution, lambda found: rtol / 30 * (known + found), budget
+                a, b, lattices[0], solution, lambda found: rtol / 30 * (known + found), budget
             )
             value, unsettled = known + solution.squared, solution.unsettled
             budget -= solution.work
         values.append(value)
-        # Within a component that is thinner than a step, mass may lie anywhere in its cell.
-        unseen = sum(law.weights @ ~is_resolved(law, lattice.step) for law in (p, q))
-        slack = noise_a + noise_b + (unseen * (d / 4) ** (order / 2)) ** (1 / order) * lattice.step
         if len(values) >= 4:
             limit, error = _extrapolated(np.array(values[-4:]), order)
             signs = np.array([-1, 0, 1])
             powers = np.maximum(limit + signs * (error + 3 * unsettled), 0)
-            found = powers ** (1 / order) + signs * slack
+            found = powers ** (1 / order) + signs * (slack_a + slack_b)
             if budget <= 0 and np.ptp(found) > width:  # cut short, and worse for it
                 return
             width = np.ptp(found)
             yield found
         if budget <= 0:
             return
+
+
+def _frame(
+    laws: list[Law], order: int, rtol: float, effort: float
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The corners of the boxes that a lattice for these laws must cover, and its finest step."""
+    low, high = map(np.vstack, zip(*(law.extent(_TAIL) for law in laws), strict=True))
+    finest = finest_step(low, high, _NODES[order, low.shape[1]] * effort, _SIDE)
+    if order == 1 and all((law.kind == Kind.GAUSSIAN).all() and law.form.max() < 0 for law in laws):
+        # The cells limit the accuracy long before such a step does.
+        finest = max(finest, min(law.std.min() for law in laws) * min(rtol, 1e-3) ** 0.5 * 2)
+    return low, high, finest
+
+
+def _placed(law: Law, lattice: Lattice, order: int) -> tuple[np.ndarray, float]:
+    """The law on the lattice, and how far it may have moved in ways that no refinement shows."""
+    placed, noise = masses(law, lattice)
+    # Within a component that is thinner than a step, mass may lie anywhere in its cell.
+    unseen = law.weights @ ~is_resolved(law, lattice.step)
+    return placed, noise + unseen ** (1 / order) * math.sqrt(law.dimension / 4) * lattice.step
 
 
 def _extrapolated(values: np.ndarray, order: int) -> tuple[float, float]:

@@ -8,22 +8,28 @@ from entromix._measures.transport.simplex import optimal_plan
 _IGNORED = 1e-6  # of the mass that must move
 
 
-def w1(a: np.ndarray, b: np.ndarray, lattice: Lattice, cells: int) -> float:
-    """The distance between masses a and b, with each sign of a − b in this many cells."""
+def w1(a: np.ndarray, b: np.ndarray, lattices: list[Lattice], cells: int) -> float:
+    """The distance between masses a and b, in this many cells each. On one lattice they cancel."""
     from scipy.spatial.distance import cdist
 
-    net = (a - b).ravel()
-    size = np.sort(np.abs(net))
-    if size[-1] == 0 or net.min() >= 0 or net.max() <= 0:
+    if lattices[0] is lattices[1]:
+        a, b = a - b, b - a
+    if min(a.max(), b.max()) <= 0:
         return 0.0
-    least = min(
-        size[np.searchsorted(np.cumsum(size), _IGNORED * size.sum())], net.max(), -net.min()
+    (supply, x), (demand, y) = (
+        _gather(*_heavy_nodes(mass.ravel(), lattice), cells)
+        for mass, lattice in zip((a, b), lattices, strict=True)
     )
-    sides = (np.flatnonzero(sign * net >= least) for sign in (1, -1))
-    (supply, x), (demand, y) = (_gather(np.abs(net[i]), lattice.points(i), cells) for i in sides)
     cost = cdist(x, y)
     plan = optimal_plan(supply, demand, cost)
     return float(plan.mass @ cost[plan.source, plan.target])
+
+
+def _heavy_nodes(mass: np.ndarray, lattice: Lattice) -> tuple[np.ndarray, np.ndarray]:
+    """The masses and places of the nodes that hold nearly all of the positive mass."""
+    size = np.sort(mass[mass > 0])
+    index = np.flatnonzero(mass >= size[np.searchsorted(np.cumsum(size), _IGNORED * size.sum())])
+    return mass[index], lattice.points(index)
 
 
 def _gather(mass: np.ndarray, points: np.ndarray, cells: int) -> tuple[np.ndarray, np.ndarray]:

@@ -70,7 +70,9 @@ def _closed_form(p: Law, q: Law, request: Request) -> Bracket:
     """Bounds that need no solver. They close for translates and, for W2, symmetric linear maps."""
     rounding = _rounding(p, q)
     found = Bracket.proven(lower.by_means(p, q), upper.in_order(p, q, request.order), "bounds")
-    if request.order == 2 and not request.is_met(found):
+    if request.order == 2 and all(len(law) == 1 and law.is_plain.all() for law in (p, q)):
+        found = found.bounded(found.upper, np.inf)  # products are best coupled by their quantiles
+    elif request.order == 2 and not request.is_met(found):
         found = found.bounded(lower.by_moments(p, q), np.inf)
     return found.widened(rounding)
 
@@ -102,7 +104,7 @@ def _in_space(p: Law, q: Law, found: Bracket, request: Request) -> Iterator[Brac
     if has_lattice:
         from entromix._measures.transport.refine import estimates
 
-        for low, value, high in estimates(p, q, order, rtol, request.effort):
+        for low, value, high in estimates(p, q, order, rtol, request.effort, found.value):
             yield found.narrowed(low - rounding, value, high + rounding, "lattice")
 
 

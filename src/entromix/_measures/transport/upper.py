@@ -18,7 +18,7 @@ _POLYTOPE_SLACK = 2e-10  # in standard deviations: shapes this close share a for
 
 @cache
 def _correlations(d: int) -> np.ndarray:
-    """E U·V / d for each pair of kinds with uncorrelated coordinates, rounded down.
+    """E U·V / d for each pair of kinds with uncorrelated coordinates, or a little less.
 
     Coordinates are coupled by their quantiles, and a ball and a Gaussian by those of their radii.
     Any other pair is drawn independently.
@@ -27,7 +27,7 @@ def _correlations(d: int) -> np.ndarray:
 
     u = np.arange(4096) / 4096  # both radii rise with u, so this sum is below its integral
     table = np.zeros((len(Kind), len(Kind)))
-    table[Kind.GAUSSIAN, Kind.LAPLACE] = 0.981344
+    table[Kind.GAUSSIAN, Kind.LAPLACE] = 0.9813440816345007
     table[Kind.GAUSSIAN, Kind.BOX] = math.sqrt(3 / math.pi)
     table[Kind.LAPLACE, Kind.BOX] = 0.75 * math.sqrt(1.5)
     table[Kind.GAUSSIAN, Kind.BALL] = (
