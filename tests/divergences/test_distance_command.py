@@ -81,3 +81,9 @@ def test_permutation_test(capsys):
 def test_mistakes(capsys, line, message):
     assert main(["distance", *line.split()]) == 1
     assert message in capsys.readouterr().err.splitlines()[-1]
+
+
+def test_flags_about_draws_leave_transport_alone(capsys):
+    found = run(capsys, "p.json q.json --measure tv,w2 --method mc --draws 100")
+    assert found["tv"]["method"] == "monte carlo"
+    assert found["w2"]["value"] == pytest.approx(1)

@@ -52,6 +52,25 @@ def test_chi2_information_multiplies_over_independent_coordinates():
     assert covers(em.chi2_information(cube, 1.0, rtol=3e-3, rng=0), 1.5504**4 - 1, 1e-5)
 
 
+def test_chi2_information_of_atoms_deep_within_the_noise():
+    """To first order it is the total variance of the atoms."""
+    atoms, weights = 1e-3 * np.random.default_rng(0).normal(size=(7, 5)), np.arange(1, 8)
+    found = em.chi2_information(atoms, 1.0, weights=weights, rtol=3e-2, rng=0)
+    assert covers(found, np.trace(np.cov(atoms.T, aweights=weights, ddof=0)), 1e-10)
+
+
+def test_chi2_information_refuses_gradients():
+    torch = pytest.importorskip("torch")
+    tracked, plain = torch.tensor([1.0, 2.0], requires_grad=True), torch.tensor([1.0, 2.0])
+    for points, sigma, logits in (
+        (tracked, 1, None),
+        (plain, tracked[0], None),
+        (plain, 1, tracked),
+    ):
+        with pytest.raises(ValueError, match="chi2_information has no gradient"):
+            em.chi2_information(points, sigma, logits=logits)
+
+
 def test_chi2_information_ignores_copies_and_absent_atoms():
     found = em.chi2_information([-1, 1, 1, 50], 1.0, weights=[2, 1, 1, 0])
     assert covers(found, 0.550400, 1e-6)
@@ -103,6 +122,21 @@ def test_two_sample_test_finds_a_change_of_spread(measure):
     assert abs(result.statistic - direct.value) <= result.error + direct.error
 
 
+def test_two_sample_test_of_very_unequal_samples():
+    """The points are only 0 and 1, so TV is that of a unit shift."""
+    found = em.two_sample_test(np.zeros(2), np.ones(2000), 1.0, permutations=9, rng=0)
+    assert abs(found.statistic - (2 * stats.norm.cdf(0.5) - 1)) <= found.error < 0.02
+
+
+def test_two_sample_test_takes_a_jax_key():
+    key = pytest.importorskip("jax").random.key
+    first, same, other = (
+        em.two_sample_test([0, 1, 2], [1, 3], 1.0, permutations=9, rng=key(seed)).statistic
+        for seed in (0, 0, 1)
+    )
+    assert first == same != other
+
+
 def test_two_sample_test_with_nothing_to_tell():
     a, b = np.random.default_rng(2).normal(size=(2, 40, 30))
     assert em.two_sample_test(a, a, 3.0, permutations=99, rng=0).pvalue == 1
@@ -110,6 +144,8 @@ def test_two_sample_test_with_nothing_to_tell():
     apart = em.two_sample_test(a, b, 0.01, permutations=99, rng=0)
     assert apart.pvalue == 1
     assert "Raise sigma" in apart.note
+    for measure in ("tv", "js"):
+        assert "Raise sigma" in em.two_sample_test(a[:9], b, 0.01, measure=measure, rng=0).note
 
 
 @pytest.mark.parametrize(

@@ -154,6 +154,8 @@ def _widened(stack: Any, noise: Any, name: str) -> Gaussian:
 
 
 def _measured(name: str, p: Mixture, q: Mixture, keywords: Keywords) -> Estimate:
-    if name in ("w1", "w2"):
-        return wasserstein(p, q, order=int(name[1]), **keywords)
-    return getattr(divergences, name)(p, q, **keywords)
+    if name not in ("w1", "w2"):
+        return getattr(divergences, name)(p, q, **keywords)
+    # Transport makes no draws, so flags about them are for the other measures.
+    method = "auto" if keywords["method"] in ("sampling", "mc") else keywords["method"]
+    return wasserstein(p, q, int(name[1]), **(keywords | Keywords(draws=None, method=method)))

@@ -10,6 +10,7 @@ from entromix._arrays import logsumexp
 from entromix._estimate import Estimate
 from entromix._families import Gaussian
 from entromix._integration import Expectation, Probe
+from entromix._measures import tensors
 from entromix._measures.divergences.pair import essential_stack, merged
 from entromix._measures.divergences.run import Found, relative_options
 from entromix._measures.divergences.tailored import integrate_sharp
@@ -62,6 +63,7 @@ def chi2_information(
     options = relative_options(keywords)
     noisy: Any = smooth(points, sigma).stacks[0]
     given = Mixture.gaussian(noisy.loc, std=noisy.scale, weights=weights, logits=logits)
+    tensors.refuse_gradients("chi2_information", given)
     options = options.following(given.masses)
     m: Stacked = given.on_host().flat()
     with serial_blas(m.size * m.dimension > 256), options.goal.progress:
@@ -79,7 +81,7 @@ def chi2_information(
 
 
 def _expectation(m: Stacked) -> Expectation:
-    """Σ p_k φ_k²/q, under the law that weighs all atoms alike. There it is at most their number."""
+    """Σ p_k φ_k²/q − q, under the law that weighs all atoms alike, and below their number."""
     stack: Any = m.stacks[0]
     even = np.where(m.log_masses > -np.inf, 0.0, -np.inf)
     even -= logsumexp(even)[:, None]
@@ -87,17 +89,23 @@ def _expectation(m: Stacked) -> Expectation:
     heights = m.log_masses + 2 * stack.log_peak() - narrow.log_peak()
     return Expectation(
         Stacked(m.stacks, np.exp(even), even),
-        _posterior_of_own_atom,
+        _spread_of_posterior,
         (m, Stacked((narrow,), m.masses, heights)),
-        baseline=np.ones(len(even)),
-        surprise=m.size,
+        surprise=_surprise(m),
         tail=1e-3 / m.size,
     )
 
 
-def _posterior_of_own_atom(at: Probe) -> np.ndarray:
+def _surprise(m: Stacked) -> float:
+    """How far the integrand can stray: as the square of the atoms' diameter, if that is small."""
+    stack: Any = m.stacks[0]
+    diameter = np.hypot.reduce(_spans(stack), axis=1).max() if stack.is_shared else math.inf
+    return min(m.size, math.expm1(min(4 * diameter, 300)) ** 2)
+
+
+def _spread_of_posterior(at: Probe) -> np.ndarray:
     log_q, log_squares = at.log_others
-    return np.exp(log_squares - log_q - at.log_law)
+    return np.exp(log_squares - log_q - at.log_law) - np.exp(log_q - at.log_law)
 
 
 def _ceiling(m: Stacked) -> np.ndarray:
@@ -106,13 +114,17 @@ def _ceiling(m: Stacked) -> np.ndarray:
     count = np.count_nonzero(m.log_masses > -np.inf, axis=1) - 1.0
     if not stack.is_shared:
         return count
-    sides = np.ptp(stack.loc, axis=1) / stack.scale[:, 0] / math.sqrt(2 * math.pi)
+    sides = _spans(stack) / math.sqrt(2 * math.pi)
     return np.minimum(count, np.expm1(np.minimum(np.log1p(sides).sum(axis=1), 700)) * (1 + 1e-12))
+
+
+def _spans(stack: Any) -> np.ndarray:
+    """The sides (B, d) of the atoms' bounding box, in standard deviations."""
+    return np.ptp(stack.loc, axis=1) / stack.scale.min(axis=1)
 
 
 def _rounding(m: Stacked) -> np.ndarray:
     """Log weights cancel in the integrand, unless an atom is too light to win anywhere."""
-    stack: Any = m.stacks[0]
-    span = np.ptp(stack.loc, axis=1) / stack.scale.min(axis=1) + 40
+    span = _spans(m.stacks[0]) + 40
     matters = -m.log_masses < np.vecdot(span, span)[:, None]
     return 4 * np.finfo(float).eps * np.sum(-m.log_masses, axis=1, where=matters)

@@ -18,6 +18,7 @@ from entromix._mixture.simplify import spatial_order
 from entromix._mixture.stacked import Stacked
 from entromix._parallel import run_tasks, serial_blas
 from entromix._progress import Progress
+from entromix._random import host_seed
 
 _TILE_ELEMENTS = 2**22
 _TIE = 1e-6  # float32 sums of the same terms differ by less
@@ -109,7 +110,7 @@ def two_sample_test(
     choice("measure", measure, tuple(_CEILINGS))
     permutations, draws = count("permutations", permutations), count("draws", draws, least=2)
     goal = Options.of(executor=executor, progress=progress).goal
-    generator = np.random.default_rng(rng)
+    generator = np.random.default_rng(host_seed(rng, a))
     stack, is_marked = _pooled(a, b, sigma, generator)
     size = stack.size
     masses = np.full((1, size), 1 / size)
@@ -130,10 +131,11 @@ def two_sample_test(
     statistic, *rest = (totals / draws).tolist()
     null, ceiling = np.array(rest), _CEILINGS[measure]
     spread = math.sqrt(max(squares / draws - statistic**2, 0) / (draws - 1))
-    error = _Z * spread + 3 * ceiling / (2 * pool.share * draws) + density.rounding / pool.share
+    greatest = ceiling if measure == "tv" else ceiling / (2 * pool.share)
+    error = _Z * spread + 3 * greatest / draws + density.rounding / pool.share
     pvalue = (1 + np.count_nonzero(null >= statistic * (1 - _TIE) - _TIE / 100)) / len(totals)
     note = ""
-    if null.std() < 1e-4 * ceiling < null.mean() and permutations > 1:
+    if null.mean() > 0.995 * ceiling:
         note = "The noise barely joins any points, so all labellings look alike. Raise sigma."
     return TwoSampleTest(min(statistic, ceiling), error, float(pvalue), measure, null, note)
 
@@ -172,17 +174,19 @@ def _score(pool: _Pool, x: np.ndarray) -> tuple[np.ndarray, float]:
     for start in range(0, len(pool.labellings), step):
         marks = np.unpackbits(pool.labellings[start : start + step], axis=1, count=pool.size)
         marked = np.clip(marks.astype(np.float32) @ posteriors, 0, 1)
-        values = _integrand(pool.measure, marked / pool.share, (1 - marked) / (1 - pool.share))
+        values = _integrand(pool.measure, marked, pool.share)
         totals.append(values.sum(axis=1, dtype=np.float64))
         if start == 0:
             squares = float(np.sum(values[0].astype(np.float64) ** 2))
     return np.concatenate(totals), squares
 
 
-def _integrand(measure: str, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """From each sample's smoothed density, over that of the pool."""
+def _integrand(measure: str, marked: np.ndarray, share: float) -> np.ndarray:
+    """From the part of the pool's density that the marked points give."""
+    first, second = marked / share, (1 - marked) / (1 - share)
     if measure == "tv":
-        return np.abs(first - second) / 2
+        # Each sign of the gap has mean TV. This blend is at most 1, however unequal the samples.
+        return np.maximum(share * (first - second), (1 - share) * (second - first))
     middle = (first + second) / 2
     own, other = (x * np.log(np.maximum(x / middle, 1e-30)) for x in (first, second))
     return (own + other) / 2
