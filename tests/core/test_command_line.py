@@ -67,6 +67,13 @@ def test_a_mistake_is_one_line(run, line, cause):
     assert len(err.splitlines()) == 1
 
 
+@pytest.mark.parametrize("line", ["entropy pair.json", "rate qam16 --snr-db 0:10:5"])
+def test_a_picture_on_request(run, line):
+    assert run(f"{line} --plot out.png")[0] == 0
+    assert Path("out.png").read_bytes().startswith(b"\x89PNG")
+    assert "format" in run(f"{line} --plot out.txt")[2]
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_has_an_example(run, command):
     status, out, _ = run(f"{command} --help")

@@ -1,6 +1,7 @@
 import dataclasses
 import math
 
+import numpy as np
 import pytest
 
 from entromix import Estimate
@@ -29,3 +30,9 @@ def test_is_plain_frozen_data():
     assert "not converged" in repr(estimate)
     with pytest.raises(dataclasses.FrozenInstanceError):
         estimate.value = 0
+
+
+def test_one_entry_of_a_batch():
+    numbers = np.arange(8.0).reshape(4, 2)
+    batch = Estimate(*numbers, "nat", "sampling", np.array([False, True]))
+    assert batch.at(1) == Estimate(1.0, 3.0, 5.0, 7.0, "nat", "sampling", True)

@@ -2,10 +2,12 @@
 
 import multiprocessing
 import os
+import shutil
 import subprocess
 import sys
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -52,6 +54,26 @@ if os.fork() == 0:
     os._exit(job() != expected)
 assert os.wait()[1] == 0
 """)
+
+
+def test_an_install_with_nowhere_to_cache_gets_the_same_result(tmp_path):
+    package = tmp_path / "entromix"
+    shutil.copytree(Path(em.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    # Files in place of the folders, since permissions do not stop root.
+    for blocked in (
+        package / "_kernels/__pycache__",
+        package / "_pairs/__pycache__",
+        tmp_path / "home",
+    ):
+        blocked.touch()
+    np.save(tmp_path / "points.npy", POINTS)
+    code = f"""
+import numpy as np, entromix as em
+assert em.__file__.startswith({str(package)!r})
+print(em.entropy(em.smooth(np.load({str(tmp_path / "points.npy")!r}), 0.5), tol=3e-3, rng=7).value)
+"""
+    home = dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(tmp_path / "home"))
+    assert float(python(code, PYTHONPATH=str(tmp_path), **home).stdout) == job().value
 
 
 def test_an_interrupt_cancels_the_waiting_tasks(monkeypatch):
