@@ -21,7 +21,7 @@ from entromix._kernels import Density, Points, Profile, worth_compiling
 from entromix._mixture.stacked import Stacked
 from entromix._parallel import TASK_CYCLES, run_tasks, serial_blas
 
-_ACCURACY = {False: 1e-11, True: 5e-5}  # by whether the points are float32
+_ACCURACY = {False: 1e-11, True: 2e-4}  # by whether the points are float32
 _DRAW_ELEMENTS = 2**20
 
 
