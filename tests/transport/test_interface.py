@@ -26,8 +26,8 @@ def test_zero_weights_change_nothing():
 
 
 def test_tol_alone_is_absolute():
-    p, q = em.smooth([[0] * 5], 1.0), em.Mixture.gaussian([[0] * 5], std=2)
-    assert em.wasserstein(p, q, tol=0.5).converged
+    p, q = em.smooth([[0] * 5], 1.0), em.Mixture.laplace([[0] * 5], scale=1.5)
+    assert em.wasserstein(p, q, tol=0.9).converged
     with pytest.warns(em.ConvergenceWarning):
         assert not em.wasserstein(p, q, tol=0.01).converged
 

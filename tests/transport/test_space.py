@@ -3,11 +3,27 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, linalg, special, stats
-from transport_cases import FAMILIES, build, dilation, on_line, parameters, product, rotated
+from transport_cases import (
+    FAMILIES,
+    build,
+    dilation,
+    mean_norm,
+    on_line,
+    parameters,
+    product,
+    rotated,
+)
 
 import entromix as em
+from entromix._measures.transport import radial
 
 ORDERS = pytest.mark.parametrize("order", [1, 2])
+
+
+@pytest.fixture
+def no_radial_bounds(monkeypatch):
+    """They settle a dilation at once, and so would hide the other methods."""
+    monkeypatch.setattr(radial, "is_affordable", lambda law: False)
 
 
 def check(found, truth, rtol, slack=1e-12):
@@ -53,18 +69,42 @@ def test_w2_of_a_dilation(d):
     assert found.upper - found.lower < 1e-8
 
 
+@given(
+    st.integers(0, 999),
+    st.sampled_from(FAMILIES),
+    st.sampled_from([2, 3, 9]),
+    st.sampled_from([0.5, 1.01, 2, 100]),
+)
+def test_w1_bounds_close_for_a_dilation_about_any_point(seed, family, d, factor):
+    rng = np.random.default_rng(seed)
+    weights, centre, scale = parameters(rng, 4, d)
+    scale, point = scale * [[3], [1], [0.1], [0.01]], rng.normal(size=d)
+    p = build(family, weights, centre + point, scale)
+    q = build(family, weights[::-1], factor * centre[::-1] + point, factor * scale[::-1])
+    truth = abs(factor - 1) * mean_norm(family, weights, centre, scale)
+    check(em.wasserstein(p, q), truth, 1e-4, slack=1e-6)
+
+
+def test_w1_of_dilated_correlated_gaussians():
+    weights, centre, scale = parameters(np.random.default_rng(0), 3, 5)
+    rotation = stats.ortho_group.rvs(5, random_state=0)
+    p, q = (rotated(weights, a * centre, a * scale, rotation) for a in (1, 1.3))
+    truth = 0.3 * mean_norm("gaussian", weights, centre, scale)
+    check(em.wasserstein(p, q), truth, 1e-5, slack=1e-7)
+
+
+@pytest.mark.usefixtures("no_radial_bounds")
 @pytest.mark.parametrize(
     ("d", "family", "factor"),
     [
-        (2, "gaussian", 2),
-        (2, "laplace", 1.02),
+        (2, "uniform", 1.02),
         (3, "gaussian", 2),
         (3, "laplace", 1.02),
         (3, "laplace", 100),
         (3, "uniform", 0.7),
     ],
 )
-def test_w1_of_a_dilation(d, family, factor):
+def test_w1_on_a_lattice(d, family, factor):
     p, q, truth = dilation(np.random.default_rng(d), family, d, factor)
     check(em.wasserstein(p, q, rtol=1e-2), truth, 1e-2)
 
@@ -130,6 +170,7 @@ def test_bounds_hold_above_three_dimensions(seed):
     assert found.error == pytest.approx((found.upper - found.lower) / 2)
 
 
+@pytest.mark.usefixtures("no_radial_bounds")
 @pytest.mark.parametrize("family", FAMILIES)
 def test_w1_bounds_hold_above_three_dimensions(family):
     p, q, truth = dilation(np.random.default_rng(0), family, 6, 1.5)
@@ -152,6 +193,7 @@ def test_slightly_dilated_sets():
     check(em.wasserstein(small, large, rtol=1e-2), 0.01 * (2**0.5 + np.arcsinh(1)) / 3, 1e-2)
 
 
+@pytest.mark.usefixtures("no_radial_bounds")
 def test_thin_correlated_gaussians():
     """Nearly a line: W1 is that of the standard deviations along it."""
     cov = np.array([[1, 1 - 1e-8], [1 - 1e-8, 1]]) / 2

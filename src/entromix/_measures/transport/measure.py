@@ -32,8 +32,8 @@ def wasserstein(p: Any, q: Any, order: int = 1, **keywords: Unpack[Keywords]) ->
     """The Wasserstein distance (min E|X − Y|ᵒʳᵈᵉʳ)^(1/order), over couplings of X ~ p and Y ~ q.
 
     It is exact on a line, and comes from lattices in two and three dimensions. Above that the
-    value is the middle of proven bounds, which close for translates and, for W2, for dilations,
-    products and single Gaussians. Coordinates that p and q share do not count as dimensions.
+    value is the middle of proven bounds, which close for translates, most dilations and, for W2,
+    for products and single Gaussians. Coordinates that p and q share do not count.
 
     Parameters
     ----------

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from entromix._measures.transport import lower, reduce, upper
+from entromix._measures.transport import lower, radial, reduce, upper
 from entromix._measures.transport.bracket import ZERO, Bracket, combined
 from entromix._measures.transport.law import EPS, Law
 from entromix._measures.transport.line import on_line
@@ -95,6 +95,8 @@ def _in_space(p: Law, q: Law, found: Bracket, request: Request) -> Iterator[Brac
     def within(low: float = 0.0, high: float = np.inf) -> Bracket:
         return found.bounded(low - rounding, high + rounding)
 
+    if order == 1 and radial.is_affordable(p) and radial.is_affordable(q):
+        yield (found := within(radial.lower(p, q), radial.upper(p, q)))
     block = _QUICK_BLOCK if p.dimension <= 3 and not is_sharp else _BLOCK
     yield (found := within(high=upper.by_components(p, q, order, block)))
     rtol = request.relative(found.upper)

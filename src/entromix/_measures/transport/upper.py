@@ -36,16 +36,17 @@ def _correlations(d: int) -> np.ndarray:
     return table + table.T + np.diag([kind != Kind.POLYTOPE for kind in Kind])
 
 
-def in_order(p: Law, q: Law, order: int) -> float:
-    """The cost of pairing components as listed, or as they lie along a line, if weights allow."""
+def pairings(p: Law, q: Law) -> list[tuple[Law, Law]]:
+    """The components as listed, and as they lie along a line, wherever their weights then agree."""
     if len(p) != len(q):
-        return math.inf
+        return []
     ranked = (law.take(np.argsort(law.mean @ _slant(p.dimension), kind="stable")) for law in (p, q))
-    costs = (
-        float(a.weights @ _coupled(a, b) ** order)
-        for a, b in ((p, q), ranked)
-        if same_weight(a.weights, b.weights).all()
-    )
+    return [(a, b) for a, b in ((p, q), ranked) if same_weight(a.weights, b.weights).all()]
+
+
+def in_order(p: Law, q: Law, order: int) -> float:
+    """The cost of the best of the `pairings`."""
+    costs = (float(a.weights @ coupled(a, b) ** order) for a, b in pairings(p, q))
     return min(costs, default=math.inf) ** (1 / order)
 
 
@@ -94,7 +95,7 @@ def _cost(
     p: Law, q: Law, source: np.ndarray, target: np.ndarray, mass: np.ndarray, order: int
 ) -> float:
     """The cost of a plan, with whatever mass it leaves behind sent the longest way."""
-    each = _coupled(p.take(source), q.take(target))
+    each = coupled(p.take(source), q.take(target))
     stray = sum(
         np.abs(np.bincount(index, mass, len(law)) - law.weights).sum()
         for index, law in ((source, p), (target, q))
@@ -104,7 +105,7 @@ def _cost(
     return float(mass @ each**order + stray * longest**order)
 
 
-def _coupled(a: Law, b: Law) -> np.ndarray:
+def coupled(a: Law, b: Law) -> np.ndarray:
     """An upper bound on W2 between each component of a and the same row of b."""
     is_alike = (a.kind == b.kind) & (a.form == b.form)
     is_plain = (a.form < 0) & (b.form < 0)
