@@ -65,6 +65,26 @@ def test_a_shuffling_loader_keeps_its_labels_and_its_generator():
     assert torch.equal(generator.get_state(), before)
 
 
+def test_labels_may_come_beside_a_loader_that_does_not_shuffle():
+    model, x = nn.Sequential(Noise(1.0)), torch.tensor([[-1.0], [1.0]]).repeat_interleave(50, 0)
+    for inputs in (DataLoader(x, 16), TensorDataset(x)):
+        found = information_plane(model, inputs, x[:, 0] > 0, alphabet=True)["0"]
+        assert found.label.value == pytest.approx(0.336831, abs=2e-3)
+    with pytest.raises(ValueError, match="may be shuffled"):
+        information_plane(model, DataLoader(x, 16, shuffle=True), x[:, 0] > 0)
+
+
+def test_sigma_may_be_a_tensor():
+    sigma, identity = torch.tensor(1.0, requires_grad=True), nn.Sequential(nn.Identity())
+    for model, probe in [
+        (nn.Sequential(Noise(sigma)), None),
+        (add_noise(copy.deepcopy(identity), sigma, after="0"), None),
+        (identity, sigma),
+    ]:
+        found = information_plane(model, [-1.0, 1.0], layers="0", sigma=probe, alphabet=True)["0"]
+        assert found.input.value == pytest.approx(0.336831, abs=2e-3)
+
+
 def test_added_noise_survives_copies_and_comes_off():
     model, x = nn.Sequential(nn.Sequential(nn.Linear(1, 1)), nn.Tanh()), torch.zeros(20_000, 1)
     keys, clean = list(model.state_dict()), model[0](x)
@@ -117,7 +137,7 @@ def test_the_recorder_saves_as_it_goes_and_never_loses_a_file(tmp_path):
         Recorder(*arguments, **keywords)
 
 
-def test_without_pytorch_the_extra_is_named():
+def test_without_pytorch_the_remedy_is_named():
     code = "import sys; sys.modules['torch'] = None; import entromix; entromix.nn"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "entromix[torch]" in run.stderr
+    assert "pip install torch" in run.stderr

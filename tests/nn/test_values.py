@@ -34,8 +34,9 @@ def covers(estimate, truth):
     )
 
 
-def test_linear_network_is_within_a_tenth_of_a_nat(linear_network):
-    model, truths = linear_network(0)
+@pytest.mark.parametrize(("sigma", "orthogonal"), [(0.5, False), (0.3, True), (1.0, True)])
+def test_linear_network_is_within_a_tenth_of_a_nat(linear_network, sigma, orthogonal):
+    model, truths = linear_network(0, sigma, orthogonal)
     plane = information_plane(model, torch.randn(3000, 3), rng=0)
     assert list(plane) == ["1", "3", "5"]
     for layer, truth in zip(plane.values(), truths, strict=True):

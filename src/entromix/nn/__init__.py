@@ -4,7 +4,7 @@ try:
     import torch  # noqa: F401
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        "em.nn needs PyTorch: pip install 'entromix[torch]'. Saved activations need none: use "
+        "em.nn needs PyTorch: pip install torch. Saved activations need none: use "
         "em.smoothed.information or `entromix plane`.",
         name="torch",
     ) from error

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import BatchSampler, DataLoader, Dataset, SequentialSampler
 
 from entromix._checks import as_floats
 from entromix.nn._isolation import Generators
@@ -25,7 +25,7 @@ class Data(NamedTuple):
         if isinstance(inputs, Dataset):
             inputs = DataLoader(inputs, batch_size=256)
         if isinstance(inputs, DataLoader | Iterator) or _holds_pairs(inputs):
-            if labels is not None and labels is not False:
+            if labels is not None and labels is not False and not _keeps_order(inputs):
                 raise ValueError(
                     "labels cannot be matched to batches, which may be shuffled. Let the loader "
                     "yield (inputs, labels), or pass both as tensors."
@@ -34,11 +34,21 @@ class Data(NamedTuple):
             with generators.kept():
                 generators.seed(seed)
                 inputs, found = _read(inputs)
-            labels = found if labels is None else None
+            labels = found if labels is None else labels
         inputs = _as_tensor(inputs)
         if labels is None or labels is False:
             return cls(inputs, None)
         return cls(inputs, class_codes(labels, (len(inputs),))[0])
+
+
+def _keeps_order(batches: Any) -> bool:
+    """Whether this is a loader that reads its dataset from first to last."""
+    batching: Any = getattr(batches, "batch_sampler", None)
+    return (
+        type(batching) is BatchSampler
+        and type(batching.sampler) is SequentialSampler
+        and getattr(batches, "in_order", True)
+    )
 
 
 def _holds_pairs(inputs: Any) -> bool:

@@ -34,7 +34,7 @@ class Noise(torch.nn.Module):
 
     def __init__(self, sigma: float) -> None:
         super().__init__()
-        self.sigma = non_negative("sigma", sigma)
+        self.sigma = as_sigma(sigma)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         if not x.is_floating_point() and not x.is_complex():
@@ -65,7 +65,7 @@ def add_noise(
     >>> torch.equal(model(x), model(x)), torch.equal(remove_noise(model)(x), model(x))
     (False, True)
     """
-    sigma, modules = non_negative("sigma", sigma), named_modules(model)
+    sigma, modules = as_sigma(sigma), named_modules(model)
     names = activations(modules, "after") if after is None else chosen(modules, after, "after")
     for layer in [module_named(modules, name, "after") for name in names]:
         if noise := attached_noise(layer):
@@ -82,6 +82,12 @@ def remove_noise(model: torch.nn.Module) -> torch.nn.Module:
         if attached_noise(layer):
             vars(layer).pop(_ATTACHED)[1].remove()
     return model
+
+
+def as_sigma(sigma: Any) -> float:
+    """A number, which may come as a tensor, as `0.1 * x.std()` does."""
+    is_scalar = torch.is_tensor(sigma) and sigma.numel() == 1
+    return non_negative("sigma", sigma.item() if is_scalar else sigma)
 
 
 def attached_noise(layer: torch.nn.Module) -> Noise | None:

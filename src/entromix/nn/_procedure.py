@@ -5,20 +5,23 @@ pass of each input, and the second many passes of some inputs.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from entromix.nn._margins import difference, of_two_passes, with_joint_margin
 from entromix.nn._network import Network
 from entromix.nn._settings import MOST_PASSES, Settings
-from entromix.nn._strata import Strata, difference
+from entromix.nn._strata import Strata
 from entromix.nn._taps import Tap
 from entromix.smoothed._bracket import Bracket, joined
 from entromix.smoothed._pieces import Piece, evaluate
 
 _FIRST_PASSES, _FIRST_INPUTS = 128, 48
 _LEAST_GROWTH = 1.5
+_HOPELESS_BIAS = 10  # standard deviations
 _PROXY_ROWS = 2**14
 _WAVE_ELEMENTS = 2**24  # activations held at once for the repeated passes
 _LEAST_ALPHABET_ROWS = 2**14
@@ -26,6 +29,7 @@ _LEAST_ALPHABET_ROWS = 2**14
 # With no tolerance given, the repeated passes may err by this share of the sample's own error.
 _SHARE = 1 / 6
 _BIAS_SHARE = 1 / 3  # of that; a bias adds to the other errors in full, and not in quadrature
+_BIAS_RATE = 0.75  # the bias falls about as passes to this power
 # The most passes for one term of a narrow layer, without a tolerance and with one.
 _DEFAULT_BUDGET, _BUDGET = 2**18, 2**22
 
@@ -83,6 +87,7 @@ class Procedure:
                 found |= self.resampled_marginals(noisy)
             else:
                 found = self.marginals(taps, everyone)
+                found |= {tap: self.with_second_pass(found[tap]) for tap in noisy}
             progress.advance(len(taps))
             for tap, proxy in zip(noisy, self.proxies(noisy), strict=True):
                 found[tap] = self.with_conditional(found[tap], proxy)
@@ -95,19 +100,40 @@ class Procedure:
         """I(S;T) and I(Y;T) from one pass of each row."""
         if not taps:
             return {}
-        # Half of a tolerance is left for the errors that integration cannot reduce.
-        tol = self.goal.tol if is_exact else self.goal.tol / 2 * self.settings.has_tolerance
         labellings = [None] if self.classes is None else [None, self.classes[rows]]
-        pieces = [
-            Piece(samples, tap.site.sigma, tol, classes, is_exact)
+        jobs = [
+            (tap, samples, classes)
             for tap, samples in zip(taps, self.network.activations(rows, taps), strict=True)
             for classes in labellings
         ]
-        found = iter(evaluate(pieces, replace(self.goal, rtol=self.goal.rtol / 4), self.rng))
+        found = iter(self.brackets(jobs, is_exact))
         return {
             tap: Findings(tap, next(found), None if self.classes is None else next(found))
             for tap in taps
         }
+
+    def brackets(
+        self, jobs: Sequence[tuple[Tap, np.ndarray, np.ndarray | None]], is_exact: bool = False
+    ) -> list[Bracket]:
+        """A bracket for each tap's samples, with their classes or without."""
+        # Half of a tolerance is left for the errors that integration cannot reduce.
+        tol = self.goal.tol if is_exact else self.goal.tol / 2 * self.settings.has_tolerance
+        pieces = [
+            Piece(samples, tap.site.sigma, tol, classes, is_exact, self.settings.estimator)
+            for tap, samples, classes in jobs
+        ]
+        goal = replace(self.goal, rtol=self.goal.rtol / 4)
+        return [with_joint_margin(found) for found in evaluate(pieces, goal, self.rng)]
+
+    def with_second_pass(self, found: Findings) -> Findings:
+        """Two passes of each input, where the plug-in's bias is worth cutting."""
+        tap, first = found.tap, found.marginal
+        bias, deviation = first.jackknife.value - first.plugin.value, first.jackknife.deviation
+        if self.settings.passes or not deviation < bias < _HOPELESS_BIAS * deviation:
+            return found
+        a, b = (self.network.activations(np.arange(self.network.size), [tap])[0] for _ in "ab")
+        jobs = [(tap, samples, None) for samples in (a, b, np.concatenate([a, b]))]
+        return found._replace(marginal=of_two_passes(*self.brackets(jobs)))
 
     def resampled_marginals(self, taps: list[Tap]) -> dict[Tap, Findings]:
         size, found = self.network.size, dict[Tap, Findings]()
@@ -144,9 +170,11 @@ class Procedure:
             found = found._replace(conditional=part, passes=passes, repeated=len(strata.rows))
             target, value = self.target(found), part.jackknife.value[0]
             bias = max(value - part.low.value[0], part.high.value[0] - value)
-            more_passes = 1 if settings.passes else _growth(bias / (_BIAS_SHARE * target))
+            excess = (max(bias, 0) / (_BIAS_SHARE * target)) ** (1 / _BIAS_RATE)
+            more_passes = 1 if settings.passes else _growth(excess)
             more_passes = min(more_passes, MOST_PASSES / passes)
-            excess = (part.jackknife.integration[0] / target) ** 2
+            # More passes also steady the value of each input, up to a point.
+            excess = (part.jackknife.integration[0] / target) ** 2 / min(more_passes, 4)
             more_inputs = 1 if settings.repeated else _growth(excess)
             wanted = more_passes * more_inputs
             growth = min(wanted, most / (passes * inputs))

@@ -6,9 +6,10 @@ from typing import Any, Unpack
 import numpy as np
 import torch
 
-from entromix._checks import choice, count, non_negative
+from entromix._checks import choice, count
 from entromix._measures.options import Keywords, Options
 from entromix._random import host_seed
+from entromix.nn._noise import as_sigma
 from entromix.smoothed._job import ESTIMATORS
 
 MOST_PASSES = 2**16
@@ -45,7 +46,8 @@ class Settings:
         if "rtol" in given:
             given.setdefault("tol", 0.0 if given["rtol"] else 1e-3)
         options = Options.of(**{k: v for k, v in given.items() if k in Keywords.__annotations__})
-        if "sigma" in given and non_negative("sigma", given["sigma"]) == 0:
+        sigma = as_sigma(given["sigma"]) if "sigma" in given else None
+        if sigma == 0:
             raise ValueError("sigma must be above 0, since information needs noise to be finite.")
         if passes is not None and count("passes", passes, least=2) > MOST_PASSES:
             raise ValueError(f"passes must be at most {MOST_PASSES:,}, but got {passes:,}.")
@@ -55,7 +57,7 @@ class Settings:
             options,
             "tol" in given,
             int(np.random.default_rng(host_seed(given.get("rng", copy))).integers(2**62)),
-            float(given["sigma"]) if "sigma" in given else None,
+            sigma,
             bool(given.get("alphabet")),
             None if passes is None else int(passes),
             count("repeated", given["repeated"], least=8) if "repeated" in given else None,

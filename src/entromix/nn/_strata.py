@@ -58,20 +58,3 @@ class Strata(NamedTuple):
             low=pool(sets.low),
             high=pool(sets.high),
         )
-
-
-def difference(whole: Bracket, part: Bracket) -> Bracket:
-    """I(X;T) = I(S;T) − I(S;T | X). Both terms see the same inputs, so their deviations add."""
-
-    def less(a: Reading, b: Reading) -> Reading:
-        errors = np.hypot(a.integration, b.integration)
-        return Reading(a.value - b.value, a.deviation + b.deviation, errors)
-
-    return whole._replace(
-        plugin=less(whole.plugin, part.plugin),
-        jackknife=less(whole.jackknife, part.jackknife),
-        low=less(whole.low, part.high),
-        high=less(whole.high, part.low),
-        below=whole.below + part.above,
-        above=whole.above + part.below,
-    )

@@ -20,9 +20,15 @@ from entromix.smoothed._scores import HELD_OUT, JACKKNIFE, PLUGIN, SampleScores
 from entromix.smoothed._survey import Reading
 
 _ROW = 8  # draws around one sample; with their mirror images they fill the kernel's lanes
-_LEAST_PICKS = 64
+_LEAST_PICKS, _LEAST_ROWS = 8, 384  # in each set, and in the whole batch
+_HALVES = slice(0, None, 2), slice(1, None, 2)
+_ROWS_PER_CONTROL = 20
+_RIDGE = 0.1
+_BATCH_VOTES = 64  # rows
 _QUANTILE = 2.6
 _COVERED = 2**13  # samples few enough to draw around them all
+_DRAWS = 2**15  # around all samples together, with no tolerance given
+_SHARE = 0.8  # of the statistical error, which integration may then add
 
 
 class Piece(NamedTuple):
@@ -36,6 +42,7 @@ class Piece(NamedTuple):
     tol: float  # of the integration; 0 follows the statistical error
     classes: np.ndarray | None = None
     alphabet: bool = False
+    estimator: str = "jackknife"  # whose value must meet `tol`
 
 
 def evaluate(pieces: list[Piece], goal: Goal, rng: np.random.Generator) -> list[Bracket]:
@@ -51,42 +58,76 @@ def _evaluate(goal: Goal, task: tuple[Piece, int]) -> Bracket:
     (cloud,) = Job.of(piece.samples, piece.sigma, None, piece.classes).clouds
     if piece.alphabet:
         return _of_alphabet(cloud, goal)
-    if goal.tol and goal.method == "auto" and not goal.draws:
-        if piece.samples.ndim > 2:
-            with serial_blas():
-                return _of_sets(cloud, goal)
-        if cloud.n <= _COVERED:  # the least work that visits every sample is often enough
-            found = bracket(cloud, replace(goal, draws=4))
-            if max(found.plugin.integration[0], found.jackknife.integration[0]) <= goal.tol:
-                return found
+    if goal.method != "auto" or goal.draws:
+        return bracket(cloud, goal)
+    if piece.samples.ndim > 2 and goal.tol:
+        with serial_blas():
+            return _of_sets(cloud, goal)
+    # The least work that visits every sample is often enough. It also leaves almost no error of
+    # integration, which I(S; S + Z) can least afford, since its interval is the wider.
+    if cloud.n <= _COVERED and (goal.tol or not (goal.rtol or cloud.classes is not None)):
+        found = bracket(cloud, replace(goal, draws=4 if goal.tol else max(4, _DRAWS // cloud.n)))
+        reading = getattr(found, piece.estimator)
+        if reading.integration[0] <= (goal.tol or _SHARE * reading.deviation[0]):
+            return found
     return bracket(cloud, goal)
 
 
 def _row_scores(cloud: Cloud, goal: Goal) -> np.ndarray:
-    """Scores (Q, B, picks), from one row of draws around each of enough evenly spaced samples."""
+    """Scores (Q, B, picks), from one row of draws around each of enough samples."""
     n, count, law = cloud.n, len(cloud.loc), cloud.law()
-    rng, picks = np.random.default_rng(goal.rng), min(n, _LEAST_PICKS)
+    rng = np.random.default_rng(goal.rng)
     sampler = make_sampler(Expectation(law, SampleScores(cloud)), replace(goal, tol=2e-3), n * _ROW)
+    places = (rng.permutation(n) + rng.random((count, 1))) / n  # each sample once, in any order
+    done, picks, rounds = 0, min(n, max(_LEAST_PICKS, _LEAST_ROWS // count)), []
     while True:
-        entry = np.repeat(np.arange(count), picks)
-        places = (np.arange(picks) + rng.random((count, 1))).ravel() / picks
-        component = pick_components(law, entry, np.minimum(places, 1 - 2**-53))
+        entry = np.repeat(np.arange(count), picks - done)
+        component = pick_components(law, entry, places[:, done:picks].clip(0, 1 - 2**-53).ravel())
         rows = Rows(entry, entry, component, np.full(len(entry), _ROW), np.ones(len(entry)) / picks)
-        values = row_means(sampler, rows, goal, rng)[0].reshape(-1, count, picks)
+        rounds.append([x.reshape(len(x), count, -1) for x in row_means(sampler, rows, goal, rng)])
+        values = _controlled(*(np.dstack(parts) for parts in zip(*rounds, strict=True)))
         needed = values[JACKKNIFE].var(axis=-1, ddof=1).mean() * (_QUANTILE / goal.tol) ** 2
         needed /= 1 + needed / n  # samples are picked without replacement
         if needed <= picks or picks == n:
             return values
-        picks = min(n, int(1.25 * needed))
+        done, picks = picks, min(n, int(1.2 * needed) + 1)
+
+
+def _controlled(values: np.ndarray, controls: np.ndarray) -> np.ndarray:
+    """`values` (Q, B, picks) less what `controls` (C, B, picks), whose mean is 0, explain.
+
+    The sets share their slopes. Each half of the rows fits the other's, which adds no bias.
+    """
+    if values[0].size < _ROWS_PER_CONTROL * len(controls) or values.shape[-1] < 4:
+        return values
+    result = values.copy()
+    for fitted, used in _HALVES, _HALVES[::-1]:
+        x = controls[..., fitted] - controls[..., fitted].mean(axis=-1, keepdims=True)
+        x, y = x.reshape(len(x), -1), values[..., fitted].reshape(len(values), -1)
+        # The ridge keeps a control that barely varies from being amplified.
+        slopes = np.linalg.solve(x @ x.T + _RIDGE * np.eye(len(x)), x @ y.T)
+        result[..., used] -= np.tensordot(slopes.T, controls[..., used], 1)
+    return result
+
+
+def _held_out(blends: np.ndarray) -> np.ndarray:
+    """The mean (B,) of a good one of `blends` (W, B, picks) for each set.
+
+    Each half of the rows chooses the other's blend, so the choice cannot lower the bound. A few
+    rows choose badly, so the whole batch has a say.
+    """
+    halves = [blends[..., half] for half in _HALVES]
+    total = np.zeros(blends.shape[1])
+    for choosing, scored in halves, halves[::-1]:
+        votes = choosing.sum(axis=-1) + _BATCH_VOTES * choosing.mean(axis=(1, 2))[:, None]
+        total += scored[votes.argmin(axis=0), np.arange(len(total))].sum(axis=-1)
+    return total / blends.shape[-1]
 
 
 def _of_sets(cloud: Cloud, goal: Goal) -> Bracket:
     """Many small sets, whose integration errors meet the goal in the mean square."""
-    n, count, values = cloud.n, len(cloud.loc), _row_scores(cloud, goal)
-    # Each half of the rows chooses the other's blend, so the choice cannot lower the bound.
-    even, odd = (values[HELD_OUT, :, half::2].mean(axis=-1) for half in (0, 1))
-    sets, ones = np.arange(count), np.ones(count)
-    held_out = (even[odd.argmin(axis=0), sets] + odd[even.argmin(axis=0), sets]) / 2
+    n, ones, values = cloud.n, np.ones(len(cloud.loc)), _row_scores(cloud, goal)
+    held_out = _held_out(values[HELD_OUT])
     plugin, jackknife, high = (
         Reading(value, 0 * ones, 0 * ones)
         for value in (*values[[PLUGIN, JACKKNIFE]].mean(axis=-1), held_out)
