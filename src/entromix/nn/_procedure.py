@@ -5,7 +5,6 @@ pass of each input, and the second many passes of some inputs.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -21,6 +20,7 @@ from entromix.smoothed._pieces import Piece, evaluate
 
 _FIRST_PASSES, _FIRST_INPUTS = 128, 48
 _LEAST_GROWTH = 1.5
+_SECOND_PASS_ELEMENTS = 2**17
 _HOPELESS_BIAS = 10  # standard deviations
 _PROXY_ROWS = 2**14
 _WAVE_ELEMENTS = 2**24  # activations held at once for the repeated passes
@@ -100,27 +100,27 @@ class Procedure:
         """I(S;T) and I(Y;T) from one pass of each row."""
         if not taps:
             return {}
-        labellings = [None] if self.classes is None else [None, self.classes[rows]]
-        jobs = [
-            (tap, samples, classes)
-            for tap, samples in zip(taps, self.network.activations(rows, taps), strict=True)
-            for classes in labellings
-        ]
-        found = iter(self.brackets(jobs, is_exact))
+        classes = None if self.classes is None else self.classes[rows]
+        samples = self.network.activations(rows, taps)
+        found = iter(self.brackets(taps, samples, classes, is_exact))
         return {
             tap: Findings(tap, next(found), None if self.classes is None else next(found))
             for tap in taps
         }
 
     def brackets(
-        self, jobs: Sequence[tuple[Tap, np.ndarray, np.ndarray | None]], is_exact: bool = False
+        self,
+        taps: list[Tap],
+        samples: list[np.ndarray],
+        classes: np.ndarray | None = None,
+        is_exact: bool = False,
     ) -> list[Bracket]:
-        """A bracket for each tap's samples, with their classes or without."""
+        """I(S;T) for each tap's samples, each followed by I(Y;T) if there are classes."""
         # Half of a tolerance is left for the errors that integration cannot reduce.
         tol = self.goal.tol if is_exact else self.goal.tol / 2 * self.settings.has_tolerance
         pieces = [
-            Piece(samples, tap.site.sigma, tol, classes, is_exact, self.settings.estimator)
-            for tap, samples, classes in jobs
+            Piece(x, tap.site.sigma, tol, classes, is_exact, self.settings.estimator)
+            for tap, x in zip(taps, samples, strict=True)
         ]
         goal = replace(self.goal, rtol=self.goal.rtol / 4)
         return [with_joint_margin(found) for found in evaluate(pieces, goal, self.rng)]
@@ -129,11 +129,12 @@ class Procedure:
         """Two passes of each input, where the plug-in's bias is worth cutting."""
         tap, first = found.tap, found.marginal
         bias, deviation = first.jackknife.value - first.plugin.value, first.jackknife.deviation
-        if self.settings.passes or not deviation < bias < _HOPELESS_BIAS * deviation:
+        is_cheap = self.network.size * tap.width <= _SECOND_PASS_ELEMENTS
+        if self.settings.passes or not (is_cheap and deviation < bias < _HOPELESS_BIAS * deviation):
             return found
         a, b = (self.network.activations(np.arange(self.network.size), [tap])[0] for _ in "ab")
-        jobs = [(tap, samples, None) for samples in (a, b, np.concatenate([a, b]))]
-        return found._replace(marginal=of_two_passes(*self.brackets(jobs)))
+        parts = self.brackets([tap] * 3, [a, b, np.concatenate([a, b])])
+        return found._replace(marginal=of_two_passes(*parts))
 
     def resampled_marginals(self, taps: list[Tap]) -> dict[Tap, Findings]:
         size, found = self.network.size, dict[Tap, Findings]()

@@ -1,6 +1,7 @@
 """Self-contained pieces of work for applications. A worker needs no more than NumPy to run them."""
 
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -27,12 +28,14 @@ _RIDGE = 0.1
 _BATCH_VOTES = 64  # rows
 _QUANTILE = 2.6
 _COVERED = 2**13  # samples few enough to draw around them all
+_LEAST_DRAWS = 4  # around each sample: two independent ones, and their mirror images
+_NEAR_MISS = 1.5  # a factor in the error that twice the draws may well make up
 _DRAWS = 2**15  # around all samples together, with no tolerance given
 _SHARE = 0.8  # of the statistical error, which integration may then add
 
 
 class Piece(NamedTuple):
-    """I(S; S + Z) for each set of `samples` (..., n, d), or I(class; S + Z) for a single set.
+    """I(S; S + Z) for each set of `samples` (..., n, d), then I(class; S + Z) if given classes.
 
     The sets of a batch get no errors of their own: the caller averages them, and sees their spread.
     """
@@ -40,37 +43,58 @@ class Piece(NamedTuple):
     samples: np.ndarray
     sigma: float
     tol: float  # of the integration; 0 follows the statistical error
-    classes: np.ndarray | None = None
+    classes: np.ndarray | None = None  # for a single set
     alphabet: bool = False
     estimator: str = "jackknife"  # whose value must meet `tol`
 
 
 def evaluate(pieces: list[Piece], goal: Goal, rng: np.random.Generator) -> list[Bracket]:
-    """A bracket for each piece, on the goal's executor. Seeds are fixed before any work starts."""
+    """The brackets of all pieces, on the goal's executor. Seeds are fixed before work starts."""
     tasks = list(zip(pieces, rng.integers(2**63, size=len(pieces)).tolist(), strict=True))
     alone = replace(goal, rng=None, executor=None, progress=Progress(False))
-    return list(run_tasks(_evaluate, alone, tasks, goal.executor))
+    return list(chain.from_iterable(run_tasks(_evaluate, alone, tasks, goal.executor)))
 
 
-def _evaluate(goal: Goal, task: tuple[Piece, int]) -> Bracket:
+def _evaluate(goal: Goal, task: tuple[Piece, int]) -> list[Bracket]:
     piece, seed = task
-    goal = replace(goal, tol=piece.tol, rng=seed)
-    (cloud,) = Job.of(piece.samples, piece.sigma, None, piece.classes).clouds
+    goal, clouds = replace(goal, tol=piece.tol, rng=seed), _clouds(piece)
     if piece.alphabet:
-        return _of_alphabet(cloud, goal)
-    if goal.method != "auto" or goal.draws:
-        return bracket(cloud, goal)
-    if piece.samples.ndim > 2 and goal.tol:
-        with serial_blas():
-            return _of_sets(cloud, goal)
-    # The least work that visits every sample is often enough. It also leaves almost no error of
-    # integration, which I(S; S + Z) can least afford, since its interval is the wider.
-    if cloud.n <= _COVERED and (goal.tol or not (goal.rtol or cloud.classes is not None)):
-        found = bracket(cloud, replace(goal, draws=4 if goal.tol else max(4, _DRAWS // cloud.n)))
-        reading = getattr(found, piece.estimator)
-        if reading.integration[0] <= (goal.tol or _SHARE * reading.deviation[0]):
-            return found
-    return bracket(cloud, goal)
+        return [_of_alphabet(cloud, goal) for cloud in clouds]
+    if goal.method == "auto" and not goal.draws:
+        if piece.samples.ndim > 2:
+            with serial_blas():
+                return [_of_sets(clouds[0], goal)]
+        if clouds[0].n <= _COVERED and (goal.tol or not goal.rtol):
+            return _of_few_samples(clouds, goal, piece.estimator)
+    return [bracket(cloud, goal) for cloud in clouds]
+
+
+def _clouds(piece: Piece) -> list[Cloud]:
+    """The samples alone, and then with their classes. Both share arrays if no rows merge."""
+    (cloud,) = Job.of(piece.samples, piece.sigma, None, piece.classes).clouds
+    if piece.classes is None:
+        return [cloud]
+    if cloud.loc.shape[1] == cloud.n:
+        return [replace(cloud, classes=None), cloud]
+    return [*_clouds(piece._replace(classes=None)), cloud]
+
+
+def _of_few_samples(clouds: list[Cloud], goal: Goal, estimator: str) -> list[Bracket]:
+    """A few draws around every sample are often enough, and leave little error of integration."""
+    covering = replace(goal, draws=max(_LEAST_DRAWS, 0 if goal.tol else _DRAWS // clouds[0].n))
+    firsts = [bracket(cloud, covering) for cloud in clouds]
+
+    def excess(found: Bracket) -> float:
+        reading = getattr(found, estimator)
+        allowed = goal.tol or _SHARE * reading.deviation[0]
+        return float(reading.integration[0] / max(allowed, 1e-100))
+
+    def completed(found: Bracket, cloud: Cloud) -> Bracket:
+        if goal.tol and 1 < excess(found) < _NEAR_MISS:
+            found = bracket(cloud, replace(goal, draws=2 * _LEAST_DRAWS))
+        return found if excess(found) <= 1 else bracket(cloud, goal)
+
+    return list(map(completed, firsts, clouds))
 
 
 def _row_scores(cloud: Cloud, goal: Goal) -> np.ndarray:
