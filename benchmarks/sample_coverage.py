@@ -21,6 +21,7 @@ CASES = [
     (gaussian(10, 0.7), 2000),
     (gaussian(3, 0.2, ambient=20), 500),
     (atoms("256 atoms", np.ones(256)), 1000),
+    (atoms("256 Zipf atoms, d = 64", 1 / np.arange(1, 257), d=64), 1000),
     (atoms("300 Zipf atoms", 1 / np.arange(1, 301)), 400),
 ]
 AWKWARD = [

@@ -2,7 +2,7 @@
 
 They are here for comparison. Their bias is unknown and can be many nats, so each `Estimate` has an
 infinite `error` and is not `converged`; its note gives the sampling part alone. Of the measures'
-keywords, only `base` changes anything.
+keywords, only `base` changes anything, and `device` is refused.
 """
 
 import math
@@ -41,7 +41,7 @@ def knn(samples: Any, *, k: int = 1, **keywords: Unpack[Keywords]) -> Estimate:
     >>> print(f"{knn(np.random.default_rng(0).normal(size=(10_000, 2)), k=4):.1f}")
     2.8
     """
-    options, x = Options.of(**keywords), sample_rows("samples", samples)
+    options, x = _options(**keywords), sample_rows("samples", samples)
     return _estimate(_neighbour_terms(x, np.array([_order(k, len(x))]))[:, 0], "knn", options)
 
 
@@ -57,7 +57,7 @@ def weighted_knn(samples: Any, *, k: int | None = None, **keywords: Unpack[Keywo
     >>> abs(h.value - 2 * math.log(2 * math.pi * math.e)) < 0.1
     True
     """
-    options, x = Options.of(**keywords), sample_rows("samples", samples)
+    options, x = _options(**keywords), sample_rows("samples", samples)
     k = min(30, len(x) - 1) if k is None else _order(k, len(x))
     weights = knn_weights(k, x.shape[1])
     terms = _neighbour_terms(x, np.arange(1, k + 1)) @ weights
@@ -103,7 +103,7 @@ def kde(samples: Any, *, bandwidth: float | None = None, **keywords: Unpack[Keyw
     >>> print(f"{kde(np.random.default_rng(0).uniform(size=1000)):.1f}")
     0.0
     """
-    options, x = Options.of(**keywords), sample_rows("samples", samples)
+    options, x = _options(**keywords), sample_rows("samples", samples)
     nearest = _neighbour_distances(x, np.array([1]))
 
     def terms(width: float) -> np.ndarray:
@@ -139,6 +139,12 @@ def _log_sum_of_others(x: np.ndarray) -> np.ndarray:
         across = smooth(there, 1.0).log_prob(here) + scale
         parts.append(np.logaddexp(_log_sum_of_others(here), across))
     return np.concatenate(parts)
+
+
+def _options(**keywords: Unpack[Keywords]) -> Options:
+    if (device := keywords.get("device")) is not None:
+        raise ValueError(f"device is {device!r}, but the baselines run on the host; leave it out.")
+    return Options.of(**keywords)
 
 
 def _order(k: Any, n: int) -> int:

@@ -105,6 +105,45 @@ def test_the_interval_is_narrow(law):
     assert np.median(e.upper - e.lower) < 1.4
 
 
+@pytest.mark.parametrize(("d", "sigma"), [(2, 1e-4), (16, 0.05), (64, 0.01)])
+@pytest.mark.parametrize("weights", [np.ones(256), 1 / np.arange(1, 257)], ids=["equal", "Zipf"])
+def test_scattered_atoms_get_a_narrow_interval_in_any_dimension(d, sigma, weights):
+    rng, p = np.random.default_rng(d), weights / weights.sum()
+    batch = rng.normal(size=(256, d))[rng.choice(256, (8, 1000), p=p)]
+    for samples in batch, batch[0]:
+        e = em.smoothed.information(samples, sigma, rng=0)
+        assert np.all((e.lower < stats.entropy(p)) & (stats.entropy(p) < e.upper))
+        assert np.max(e.upper - e.lower) < 1.4
+
+
+@pytest.mark.parametrize(("count", "share"), [(1, 0.02), (20, 0.05), (256, 0.2)])
+def test_a_continuous_part_beside_atoms_is_not_taken_for_atoms(count, share):
+    rng = np.random.default_rng(0)
+    x = ATOMS[rng.integers(count, size=(10, 1000))]
+    is_continuous = rng.random(x.shape[:2]) < share
+    x[is_continuous] = rng.normal(size=(is_continuous.sum(), 8))
+    parts = (1 - share) * math.log(count) + share * gaussian(8, 1e-4)[2]
+    truth = stats.entropy([share, 1 - share]) + parts
+    e = em.smoothed.information(x, 1e-4, rng=0)
+    assert np.all((e.lower < truth) & (truth < e.upper))
+
+
+def test_integration_does_not_blur_a_large_balanced_sample():
+    x = np.tile([-1, 1], 50_000)
+    found = [em.smoothed.information(x, 1, estimator="plugin", rng=i).value for i in range(4)]
+    assert found == pytest.approx([BPSK[1]] * 4, abs=0.5 / len(x))  # the plug-in's mean bias
+
+
+def test_a_large_uncorrelated_sample_agrees_with_its_rotation():
+    x = np.random.default_rng(0).normal(size=(4000, 3)) * [1, 2, 3]
+    plain, turned = (
+        em.smoothed.information(x @ basis, 1, draws=4, rng=0)
+        for basis in (np.eye(3), stats.ortho_group.rvs(3, random_state=0))
+    )
+    assert plain.lower < math.log(2 * 5 * 10) / 2 < plain.upper
+    assert (plain.value, plain.upper) == pytest.approx((turned.value, turned.upper), abs=0.02)
+
+
 def test_separate_atoms_get_the_delete_one_jackknife():
     def entropy(x):
         return stats.entropy(np.unique(x, return_counts=True)[1])

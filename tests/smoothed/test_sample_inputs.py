@@ -120,6 +120,26 @@ def test_the_smooth_command(run):
     assert run("smooth bits.csv --sigma 1,2 --labels kind --estimator plugin").count("\n") == 7
 
 
+def test_the_commands_draw(run, tmp_path):
+    run("smooth bits.csv --sigma 0.5,1,2 --labels kind --plot sweep.svg")
+    assert "information about the label" in (tmp_path / "sweep.svg").read_text()
+    run("plan x.npy --sigma 1 --error 0.05 --plot curve.svg")
+    assert "sample size n" in (tmp_path / "curve.svg").read_text()
+    assert main(["plan", "-d", "3", "--sigma", "1", "--error", "0.05", "--plot", "none.svg"]) == 1
+    assert main(["smooth", "x.npy", "--sigma", "1", "--plot", "nowhere/sweep.svg"]) == 1
+
+
+def test_a_device_is_used_or_refused(run):
+    pytest.importorskip("torch")
+    line = "smooth bits.csv --sigma 1 --labels kind --estimator plugin --json --device"
+    found = run(f"{line} cpu")
+    assert found["information"]["value"] == pytest.approx(0.336831, abs=3e-3)
+    assert found["input_information"]["value"] == pytest.approx(2 * 0.336831, abs=3e-3)
+    assert main(f"{line} abacus".split()) == 1
+    with pytest.raises(ValueError, match="device"):
+        em.baselines.knn(X, device="cpu")
+
+
 def test_the_plan_command(run):
     assert "vacuous: no data set" in run("plan -d 100 --sigma 0.1 --error 0.05")
     worst = run("plan -d 8 --atoms 256 --sigma 0.1 --error 0.1 --json")["sufficient"]["samples"]

@@ -1,14 +1,14 @@
 """`entromix plan`."""
 
 import math
-from collections.abc import Callable
 from dataclasses import asdict
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from entromix import smoothed, theory
-from entromix._cli import flags, output
+from entromix._cli import flags, output, pictures
+from entromix._estimate import Estimate
 from entromix._files import read_table
 from entromix._units import Unit
 
@@ -33,6 +33,7 @@ def plan(
     base: flags.Base = None,
     seed: flags.Seed = 0,
     progress: flags.Bar = None,
+    plot: flags.Plot = None,
     as_json: flags.Json = False,
 ) -> None:
     """How many samples `smooth` needs: in the worst case, and as measured on a pilot sample.
@@ -43,10 +44,13 @@ def plan(
     \b
     Examples:
       entromix plan --dimension 10 --sigma 0.5 --error 0.05
-      entromix plan pilot.csv --sigma 0.5 --error 0.05
+      entromix plan pilot.csv --sigma 0.5 --error 0.05 --plot curve.png
     """
     if not 0 < error < math.inf:
         raise ValueError(f"--error must be positive and finite, but got {error:g}")
+    if plot is not None and pilot is None:
+        raise ValueError("--plot draws what a pilot sample shows; give one")
+    flags.check_outputs([pilot] if pilot else [], plot=plot)
     unit, values = Unit.of(base), None
     if pilot is not None:
         points = read_table(
@@ -72,8 +76,17 @@ def plan(
         curve = smoothed.learning_curve(values, sigma, base=base, rng=seed, progress=bar)
         found = {"error": curve.error, "exponent": curve.exponent}
         report["pilot"] = {**asdict(curve), **found, "samples": curve.samples_for(error)}
-    show: Callable[[dict[str, Any]], None] = output.print_json if as_json else _print_report
-    show(report)
+    (output.print_json if as_json else _print_report)(report)
+    if plot is not None:
+        _draw(plot, curve)
+
+
+def _draw(path: str, curve: smoothed.LearningCurve) -> None:
+    from entromix.plot import convergence
+
+    found = Estimate(curve.value, curve.error, curve.lower, curve.upper, curve.unit, "", True)
+    with pictures.drawing(path) as ax:
+        convergence(curve.sizes, found, ax, quantity="information")
 
 
 def _law(d: int, values: Any, **facts: Any) -> tuple[theory.Law, str]:

@@ -1,13 +1,13 @@
 """`entromix smooth`."""
 
-from dataclasses import replace
 from typing import Annotated
 
 from typer import Argument, Option
 
-from entromix._cli import flags, output
+from entromix._cli import flags, output, pictures
 from entromix._estimate import Estimate
 from entromix._files import read_table
+from entromix._files.labels import split_key
 from entromix.smoothed._job import Job
 
 
@@ -37,8 +37,10 @@ def smooth(
     method: flags.Method = "auto",
     base: flags.Base = None,
     seed: flags.Seed = 0,
+    device: flags.Device = None,
     scheduler: flags.Scheduler = None,
     progress: flags.Bar = None,
+    plot: flags.Plot = None,
     as_json: flags.Json = False,
 ) -> None:
     """The entropy of a sample's population under Gaussian noise, and the information left.
@@ -48,9 +50,10 @@ def smooth(
     \b
     Examples:
       entromix smooth activations.csv --sigma 0.1
-      entromix smooth iris.csv --sigma 0.1,0.3,1 --labels species
+      entromix smooth iris.csv --sigma 0.1,0.3,1 --labels species --plot sweep.png
     """
-    sigmas = [level for text in sigma for level in _levels(text)]
+    sigmas = flags.sigmas(",".join(sigma))
+    flags.check_outputs([split_key(name)[0] for name in (table, labels) if name], plot=plot)
     points = read_table(
         table,
         key=key,
@@ -60,7 +63,7 @@ def smooth(
         decimal=decimal,
         transpose=transpose,
     )
-    keywords = flags.keywords(tol, rtol, draws, method, base, seed, progress)
+    keywords = flags.keywords(tol, rtol, draws, method, base, seed, progress, device)
     with flags.executor(scheduler) as executor:
         keywords["executor"] = executor
         job = Job.over(points.values, sigmas, None)
@@ -71,7 +74,13 @@ def smooth(
             (label,) = job.estimates(["information"], estimator, alphabet, **keywords)
             results |= {"information": label, "input_information": i}
     output.remark(points.description)
-    levels = [{name: _at(e, k) for name, e in results.items()} for k in range(len(sigmas))]
+    _print(sigmas, results, as_json)
+    if plot is not None:
+        _draw(plot, sigmas, results)
+
+
+def _print(sigmas: list[float], results: dict[str, Estimate], as_json: bool) -> None:
+    levels = [{name: e.at(k) for name, e in results.items()} for k in range(len(sigmas))]
     if len(sigmas) == 1:
         (output.print_json if as_json else output.print_estimates)(levels[0])
     elif as_json:
@@ -85,16 +94,12 @@ def smooth(
         output.print_table(["sigma", "", "value", "error", "lower", "upper", "unit", ""], rows)
 
 
-def _levels(text: str) -> list[float]:
-    try:
-        levels = [float(part) for part in text.split(",")]
-    except ValueError:
-        levels = [0]
-    if not all(0 < level < float("inf") for level in levels):
-        raise ValueError(f"--sigma takes positive numbers, as in 0.1 or 0.1,0.5, but got {text!r}")
-    return levels
+def _draw(path: str, sigmas: list[float], results: dict[str, Estimate]) -> None:
+    from entromix.plot import sweep
 
-
-def _at(sweep: Estimate, level: int) -> Estimate:
-    fields = ("value", "error", "lower", "upper", "converged")
-    return replace(sweep, **{name: getattr(sweep, name)[level].item() for name in fields})
+    titles = list(results)
+    if "input_information" in results:
+        titles[1:] = "information about the label", "information about the point"
+    with pictures.drawing(path, columns=len(results)) as axes:
+        for ax, title, estimates in zip(axes, titles, results.values(), strict=True):
+            sweep(sigmas, estimates, ax, quantity=title)

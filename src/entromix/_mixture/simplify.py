@@ -70,7 +70,7 @@ def essential(m: Stacked, negligible: float) -> tuple[Stacked, np.ndarray]:
         stack = m.stacks[0]
         assert isinstance(stack, Gaussian)
         if len(m.stacks) == 1 and stack.is_shared:
-            return _principal_axes(m, stack, negligible)
+            return _main_directions(m, stack, negligible)
         if any(isinstance(stack, CorrelatedGaussian) for stack in m.stacks):
             return _whitened(m), nothing
     if len(m.stacks) == 1 and type(m.stacks[0]) in (Gaussian, Laplace, Box):
@@ -115,22 +115,43 @@ def _varying_coordinates(m: Stacked) -> Stacked:
     return m if varies.all() else replace(m, stacks=(stack.map(lambda a: a[..., varies]),))
 
 
-def _principal_axes(m: Stacked, stack: Gaussian, negligible: float) -> tuple[Stacked, np.ndarray]:
+def in_noise_units(gaps: np.ndarray, noise: Gaussian) -> np.ndarray:
+    """`gaps` (B, K, d), which may be overwritten, where the shared `noise` is a unit Gaussian."""
+    gain = noise.gain()[:, 0]
+    return gaps @ gain.mT if noise.is_correlated else np.multiply(gaps, gain[:, None], out=gaps)
+
+
+def principal_axes(loc: np.ndarray, masses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`loc` (B, K, d) in uncorrelated coordinates, and their variances, from least to greatest."""
+    if loc.shape[1] < loc.shape[2]:
+        loc = np.asarray(np.linalg.qr(loc.mT, mode="r")).mT
+
+    def deviations(x: np.ndarray) -> np.ndarray:
+        gaps = x - masses[:, None] @ x
+        return np.multiply(gaps, np.sqrt(masses)[..., None], out=gaps)
+
+    gaps = deviations(loc)
+    loc = loc @ np.linalg.eigh(gaps.mT @ gaps)[1]
+    gaps = deviations(loc)  # small eigenvalues are lost in the rounding of large ones
+    return loc, np.einsum("bkd,bkd->bd", gaps, gaps)
+
+
+def unit_noise(loc: np.ndarray) -> Gaussian:
+    return Gaussian(loc, np.ones((len(loc), 1, loc.shape[-1])))
+
+
+def _main_directions(m: Stacked, stack: Gaussian, negligible: float) -> tuple[Stacked, np.ndarray]:
     """Unit noise around the centres' principal components."""
-    gain = stack.gain()[:, 0]
     loc = stack.loc - stack.loc[:, :1]  # exact for nearby centres, however large the offset
     loc -= m.masses[:, None] @ loc
-    loc = loc @ gain.mT if stack.is_correlated else np.multiply(loc, gain[:, None], out=loc)
+    loc = in_noise_units(loc, stack)
     if np.abs(loc).max() > 1e5:  # a rotation would blur the gaps between near neighbours
         return m if stack.is_correlated else _varying_coordinates(m), np.zeros(len(loc))
-    if m.size <= m.dimension:
-        loc = np.linalg.qr(loc.mT, mode="r").mT
-    loc = loc @ np.linalg.eigh(loc.mT @ (m.masses[..., None] * loc))[1]
+    loc, variances = principal_axes(loc, m.masses)
     # A direction of variance v carries at most ½ ln(1 + v), whatever the others hold.
-    lost = np.cumsum(np.log1p(np.einsum("bk,bkd,bkd->bd", m.masses, loc, loc)) / 2, axis=1)
+    lost = np.cumsum(np.log1p(variances) / 2, axis=1)
     dropped = min(int((lost.max(axis=0) <= negligible).sum()), loc.shape[-1] - 1)
-    loc = loc[..., dropped:][..., ::-1]  # a net is most even in its first coordinates
-    unit = Gaussian(loc, np.ones((len(loc), 1, loc.shape[-1])))
+    unit = unit_noise(loc[..., dropped:][..., ::-1])  # a net is most even in its first coordinates
     return replace(m, stacks=(unit,)), lost[:, dropped - 1] if dropped else np.zeros(len(loc))
 
 

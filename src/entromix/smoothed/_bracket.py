@@ -132,10 +132,11 @@ def _of_samples(cloud: Cloud, goal: Goal) -> Bracket:
 
 def _of_labels(cloud: Cloud, classes: np.ndarray, goal: Goal) -> Bracket:
     n, sizes = cloud.n, np.bincount(classes, cloud.copies[0])
-    plugin, jackknife, held_out = _readings(cloud, LabelScores(cloud), goal)
+    plugin, jackknife, held_out = _readings(cloud, LabelScores(cloud, goal.device), goal)
     limit = sizes @ np.log(n / sizes) / n
     if plugin.value - held_out.value.max() > _WIDE_SHARE * limit > 0:
-        split = survey(cloud, SplitLabelScores(cloud, goal.rng), _by_sample(goal)).take(HELD_OUT)
+        scores = SplitLabelScores(cloud, goal.rng, goal.device)
+        split = survey(cloud, scores, _by_sample(goal)).take(HELD_OUT)
         held_out = Reading(*np.concatenate([held_out, split], axis=1))
     (best,) = _tightest(held_out, -1)
     fallback = np.resize(blend_weights(n), len(held_out.value))[best]

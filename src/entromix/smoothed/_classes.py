@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from entromix._arrays import is_foreign, to_numpy
+from entromix._integration.device import moved
 from entromix._kernels import Points, worth_compiling
 from entromix._mixture.stacked import Stacked
 from entromix.smoothed._cloud import mixture
@@ -85,7 +86,9 @@ def class_mixtures(loc: np.ndarray, masses: np.ndarray, rows: np.ndarray) -> Sta
 class ClassDensity:
     """Σ mass · density over the components of one class, for points that each have their own."""
 
-    def __init__(self, loc: np.ndarray, masses: np.ndarray, classes: np.ndarray) -> None:
+    def __init__(
+        self, loc: np.ndarray, masses: np.ndarray, classes: np.ndarray, device: Any
+    ) -> None:
         self.batch, self.owner, self.place = np.empty((3, len(classes)), np.intp)
         self.densities = []
         for number, (_, rows) in enumerate(class_batches(classes)):
@@ -94,7 +97,8 @@ class ClassDensity:
             self.batch[kept], self.owner[kept], self.place[kept] = number, owner, place
             law = class_mixtures(loc, masses, rows)
             compiled = worth_compiling(1e4 * loc.size)
-            self.densities.append(law.density(accuracy=_ACCURACY, compiled=compiled))
+            density = law.density(accuracy=_ACCURACY, compiled=compiled and device is None)
+            self.densities.append(density if device is None else moved(density, device))
 
     def log_sum(
         self, points: Points, component: np.ndarray, own: np.ndarray | None = None

@@ -5,12 +5,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from entromix._families import Gaussian
-from entromix._mixture.simplify import equal_components, spatial_order
+from entromix._mixture.simplify import (
+    equal_components,
+    in_noise_units,
+    principal_axes,
+    spatial_order,
+    unit_noise,
+)
 from entromix._mixture.stacked import Stacked
 
 _NEGLIGIBLE_VARIANCE = 1e-10
 _MOST_REACH = 1e100  # noise deviations; squares of more would overflow
 _WORTH_ARRANGING = 256
+_ROWS_PER_COVARIANCE = 20
+_CHANCE = 4.5  # standard errors of a correlation
+_LEAST_PAIRS = 5
+_SINGLES_PER_PAIR = 4
+_MOST_SINGLES = 1 / 8  # of the sample
 
 
 @dataclass(frozen=True)
@@ -20,6 +31,7 @@ class Cloud:
     loc: np.ndarray  # (B, K, r), with uncorrelated coordinates
     copies: np.ndarray  # (B, K)
     dimension: int  # d, which also counts the directions in which no sample varies
+    is_discrete: np.ndarray  # (B,) whether even the samples seen once pass for atoms
     classes: np.ndarray | None = None  # (K,) numbered from 0, for a single set
 
     @classmethod
@@ -33,11 +45,12 @@ class Cloud:
             order, starts = equal_components(unit_noise(keyed), np.arange(noisy.size))
             copies = np.diff(starts, append=noisy.size)[None].astype(float)
             loc, classes = loc[:, order[starts]], _take(classes, order[starts])
-        loc = _principal_axes(_whitened(loc, stack), copies)
+        is_discrete = _is_discrete(copies if len(loc) == 1 else _repeats(loc))
+        loc = _uncorrelated(_whitened(loc, stack), copies)
         if len(loc) == 1 and loc.shape[1] >= _WORTH_ARRANGING:
             order = spatial_order(unit_noise(loc))
             loc, copies, classes = loc[:, order], copies[:, order], _take(classes, order)
-        return cls(loc, copies, noisy.dimension, classes)
+        return cls(loc, copies, noisy.dimension, is_discrete, classes)
 
     @property
     def n(self) -> int:
@@ -52,11 +65,8 @@ class Cloud:
         return self if sigma == 1 else replace(self, loc=self.loc / sigma)
 
     def sets(self, which: slice) -> "Cloud":
-        return replace(self, loc=self.loc[which], copies=self.copies[which])
-
-
-def unit_noise(loc: np.ndarray) -> Gaussian:
-    return Gaussian(loc, np.ones((len(loc), 1, loc.shape[-1])))
+        loc, copies, is_discrete = self.loc[which], self.copies[which], self.is_discrete[which]
+        return replace(self, loc=loc, copies=copies, is_discrete=is_discrete)
 
 
 def mixture(loc: np.ndarray, masses: np.ndarray) -> Stacked:
@@ -69,12 +79,33 @@ def _take(classes: np.ndarray | None, index: np.ndarray) -> np.ndarray | None:
     return None if classes is None else classes[index]
 
 
+def _repeats(loc: np.ndarray) -> np.ndarray:
+    """How often each distinct row of a set occurs, as (B, n) with zeros between."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        key = np.einsum("bkd,d->bk", loc, np.sqrt(np.arange(loc.shape[-1]) + np.pi))
+    rows = np.take_along_axis(loc, np.argsort(key)[..., None], axis=1)
+    is_new = np.ones(key.shape, bool)
+    is_new[:, 1:] = (rows[:, 1:] != rows[:, :-1]).any(axis=-1)
+    repeats = np.zeros(key.shape)
+    repeats[is_new] = np.diff(np.flatnonzero(is_new), append=key.size)
+    return repeats
+
+
+def _is_discrete(repeats: np.ndarray) -> np.ndarray:
+    """Whether the rows seen once are few, and in step with those seen twice.
+
+    Rare atoms yield both kinds, while a continuous part yields only the first.
+    """
+    once, twice = (repeats == 1).sum(axis=1), (repeats == 2).sum(axis=1)
+    most = np.minimum(_SINGLES_PER_PAIR * twice, _MOST_SINGLES * repeats.sum(axis=1))
+    return (twice >= _LEAST_PAIRS) & (once <= most)
+
+
 def _whitened(loc: np.ndarray, noise: Gaussian) -> np.ndarray:
-    gain = noise.gain()[:, 0]
     with np.errstate(over="ignore", invalid="ignore"):
         # Centring on the mean would let one far outlier blur the gaps between all the others.
         loc = loc - np.median(loc[:, :: max(1, loc.shape[1] // 64)], axis=1, keepdims=True)
-        loc = loc @ gain.mT if noise.is_correlated else np.multiply(loc, gain[:, None], out=loc)
+        loc = in_noise_units(loc, noise)
     if not max(loc.max(), -loc.min()) < _MOST_REACH:
         raise ValueError(
             f"samples lie more than {_MOST_REACH:g} noise deviations apart; check their units "
@@ -83,15 +114,26 @@ def _whitened(loc: np.ndarray, noise: Gaussian) -> np.ndarray:
     return loc
 
 
-def _principal_axes(loc: np.ndarray, copies: np.ndarray) -> np.ndarray:
-    """Rotate so that coordinates are uncorrelated, and drop those that are constant."""
-    if loc.shape[1] < loc.shape[2]:
-        loc = np.asarray(np.linalg.qr(loc.mT, mode="r")).mT
-    weights = copies[:, None] / copies[0].sum()
-    gap = loc - weights @ loc
-    gap *= np.sqrt(weights.mT)
-    axes = np.linalg.eigh(gap.mT @ gap)[1]
-    gap = gap @ axes
-    varies = np.einsum("bkd,bkd->bd", gap, gap).max(axis=0) > _NEGLIGIBLE_VARIANCE
+def _uncorrelated(loc: np.ndarray, copies: np.ndarray) -> np.ndarray:
+    """Coordinates that are uncorrelated, without those that are constant."""
+    if _keeps_its_axes(loc, copies):
+        return loc
+    loc, variances = principal_axes(loc, copies / copies[0].sum())
+    varies = variances.max(axis=0) > _NEGLIGIBLE_VARIANCE
     varies[-1] = True
-    return loc @ axes[..., varies]
+    return loc[..., varies]
+
+
+def _keeps_its_axes(loc: np.ndarray, copies: np.ndarray) -> bool:
+    """Whether one large set shows no correlation beyond chance.
+
+    Its principal axes would be arbitrary, while its own often part the clusters, so that the
+    kernels can skip whole boxes of them.
+    """
+    count, rows, d = loc.shape
+    if count > 1 or d == 1 or rows < _ROWS_PER_COVARIANCE * d**2:
+        return False
+    cov = np.cov(loc[0].T, aweights=copies[0])
+    spread = np.sqrt(np.diag(cov))
+    chance = _CHANCE * np.outer(spread, spread) / np.sqrt(copies.sum())
+    return bool(spread.min() ** 2 > _NEGLIGIBLE_VARIANCE and (abs(np.triu(cov, 1)) < chance).all())

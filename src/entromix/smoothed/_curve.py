@@ -29,6 +29,8 @@ class LearningCurve:
         n/8, n/4, n/2 and n.
     plugin, value
         The plug-in and the corrected estimate, averaged over disjoint parts of each size.
+    lower, upper
+        The ends of the interval, averaged in the same way.
     bias, sampling, unseen
         The parts of `error`: the reach of the bias bracket, the 99% sampling margin, and the
         allowance for rare parts of the population that no sample has hit.
@@ -41,6 +43,8 @@ class LearningCurve:
     sizes: np.ndarray
     plugin: np.ndarray
     value: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
     bias: np.ndarray
     sampling: np.ndarray
     unseen: np.ndarray
@@ -100,10 +104,10 @@ def learning_curve(
     rows = rng.permutation(np.repeat(cloud.loc[0], cloud.copies[0].astype(np.intp), axis=0))
     with goal.progress:
         found = [bracket(_split(rows, parts, cloud.dimension), goal) for parts in _PARTS]
-    plugin, value, *errors = np.transpose([_summary(x) for x in found]) / options.unit.nats
+    columns = np.transpose([_summary(x) for x in found]) / options.unit.nats
     saturated = bool(is_saturated(found[-1])[0])
     sizes = cloud.n // np.array(_PARTS)
-    return LearningCurve(sizes, plugin, value, *errors, saturated, options.unit.name)  # type: ignore[call-arg]
+    return LearningCurve(sizes, *columns, saturated, options.unit.name)  # type: ignore[call-arg]
 
 
 def _split(rows: np.ndarray, parts: int, dimension: int) -> Cloud:
@@ -115,4 +119,5 @@ def _split(rows: np.ndarray, parts: int, dimension: int) -> Cloud:
 def _summary(found: Bracket) -> np.ndarray:
     value = found.jackknife.value
     bias = np.maximum(found.high.value - value, value - found.low.value)
-    return np.mean([found.plugin.value, value, bias, found.margin(found.high), found.above], axis=1)
+    errors = bias, found.margin(found.high), found.above
+    return np.mean([found.plugin.value, value, *found.interval(), *errors], axis=1)

@@ -37,7 +37,7 @@ def entropy(
         By default, integration stops once its error is small beside the sample's, and `converged`
         is false if `error` exceeds 1 nat. A tolerance that you give is for the whole `error`:
         integration goes to half of it, and `converged` is false if the sample cannot do the rest.
-    draws, method, base, rng, executor, progress
+    draws, method, base, rng, executor, device, progress
         As for `entromix.entropy`.
 
     Returns

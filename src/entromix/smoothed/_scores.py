@@ -5,6 +5,7 @@ weight of a blend. The plug-in errs to one side on average, and every held-out t
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -49,6 +50,8 @@ class SampleScores:
 
     def __init__(self, cloud: Cloud) -> None:
         self.n, self.copies, self.broad = cloud.n, cloud.copies, BroadFit(cloud)
+        # An atom that no other sample hit counts as one of n², however far it lies from them.
+        self.most = np.where(cloud.is_discrete, 2 * math.log(cloud.n), np.inf)
 
     def __call__(self, at: Draws) -> np.ndarray:
         n, copies = self.n, self.copies[at.points.owner, at.component][:, None]
@@ -57,6 +60,7 @@ class SampleScores:
         plugin = log_noise - at.log_law
         others = _with_twins(at.rest.log_total, single, copies) + math.log(n / (n - 1))
         held_out = log_noise - _log_blends(others, self.broad.log_density(at), n)
+        held_out = np.minimum(held_out, self.most[at.points.owner, None])
         corrected = plugin + jackknife_term(np.exp(single - at.log_law), n)
         return np.concatenate([[plugin, corrected], held_out])
 
@@ -97,11 +101,11 @@ class BroadFit:
 class LabelScores:
     """Terms of I(label; S + Z). The held-out ones score a classifier, and bound it from below."""
 
-    def __init__(self, cloud: Cloud) -> None:
+    def __init__(self, cloud: Cloud, device: Any = None) -> None:
         assert cloud.classes is not None
         self.n, self.copies = cloud.n, cloud.copies[0]
         self.class_size = np.bincount(cloud.classes, self.copies)[cloud.classes]
-        self.classmates = ClassDensity(cloud.loc[0], self.copies / self.n, cloud.classes)
+        self.classmates = ClassDensity(cloud.loc[0], self.copies / self.n, cloud.classes, device)
 
     def __call__(self, at: Draws) -> np.ndarray:
         n, copies, size = self.n, self.copies[at.component, None], self.class_size[at.component]
@@ -134,15 +138,15 @@ class SplitLabelScores(LabelScores):
     absent, so classes are told apart even where the noise mixes no two samples.
     """
 
-    def __init__(self, cloud: Cloud, rng: np.random.Generator) -> None:
-        super().__init__(cloud)
+    def __init__(self, cloud: Cloud, rng: np.random.Generator, device: Any = None) -> None:
+        super().__init__(cloud, device)
         assert cloud.classes is not None
         first = rng.multivariate_hypergeometric(self.copies.astype(np.int64), self.n // 2)
         self.halves = [
             (
                 1 - copies / self.copies,
-                ClassDensity(cloud.loc[0], copies, cloud.classes),
-                ClassDensity(cloud.loc[0], copies, np.zeros_like(cloud.classes)),
+                ClassDensity(cloud.loc[0], copies, cloud.classes, device),
+                ClassDensity(cloud.loc[0], copies, np.zeros_like(cloud.classes), device),
             )
             for copies in (first.astype(float), self.copies - first)
         ]

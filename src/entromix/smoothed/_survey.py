@@ -28,7 +28,7 @@ _MISSED_SAMPLE = 8.0  # nats by which a sample that no draw visits may differ fr
 
 # With no tolerance given, integration stops at this share of the statistical error, ...
 _SHARE = 0.8
-_LEAST_TOLERANCE = 2e-4
+_LEAST_TOLERANCE = 0.2  # over n, the order of the statistical error when atoms are equally likely
 # ... or after this work, or, if that is more, two draws for each sample up to a limit.
 _DEFAULT_CYCLES = 5e8
 _DEFAULT_DRAWS = 2**15
@@ -93,13 +93,15 @@ class _Rounds:
         correction = value[JACKKNIFE] - value[PLUGIN]
         statistical = np.hypot(deviation[JACKKNIFE], correction / 2)
         if self.is_open:
-            target = np.maximum(_SHARE * statistical, _LEAST_TOLERANCE)
+            target = np.maximum(_SHARE * statistical, _LEAST_TOLERANCE / max(self.n, 1000))
         else:
             target = self.goal.target(value[JACKKNIFE])
-        worst = error[[PLUGIN, JACKKNIFE]].max(axis=0)
+        # The guard only widens the interval, so without a tolerance it is worth less work.
+        forgiven = total.guard[JACKKNIFE] / 2 * self.is_open
+        worst = error[[PLUGIN, JACKKNIFE]].max(axis=0) - forgiven
         spent, covering = total.draws[0], 2 * self.law.size
         # The guard falls with the draws, and the rest of the error with their square root.
-        guard = total.guard[JACKKNIFE] / np.maximum(target, 1e-50)
+        guard = (total.guard[JACKKNIFE] - forgiven) / np.maximum(target, 1e-50)
         half = np.maximum(worst / np.maximum(target, 1e-50) - guard, 0) / 2
         growth = 1.2 * (half + np.sqrt(half**2 + guard)) ** 2 - 1
         # Nets beat that law, by a factor that no early round shows.
