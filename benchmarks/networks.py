@@ -69,6 +69,15 @@ def papers_plane(model, x, y):
     return plane, seconds
 
 
+def best_papers_plane(model, x, y):
+    """With one thread or all, whichever is faster: small blocks can lose by threads."""
+    runs = []
+    for threads in sorted({1, torch.get_num_threads()}):
+        torch.set_num_threads(threads)
+        runs.append(papers_plane(model, x, y))
+    return min(runs, key=lambda run: run[1])
+
+
 def time_plane(seed, epochs=10):
     x = torch.randn(INPUTS, WIDTHS[0])
     y = (x[:, 0] * x[:, 1] + x[:, 2:].sum(1) / 3 > 0).long()
@@ -82,7 +91,7 @@ def time_plane(seed, epochs=10):
     ours(models[:1])  # warms the caches
     seconds, planes = once(ours)
     # The peer runs on every third epoch, and its mean time stands for all of them.
-    expected, times = zip(*(papers_plane(model, x, y) for model in models[::3]), strict=True)
+    expected, times = zip(*(best_papers_plane(model, x, y) for model in models[::3]), strict=True)
     found = [[(layer.input.value, layer.label.value) for layer in p.values()] for p in planes]
     # The peer's short run and its other noisy passes leave it about this far from the plug-in.
     assert np.abs(np.subtract(found[::3], expected)).max() < 0.2

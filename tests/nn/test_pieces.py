@@ -31,6 +31,19 @@ def test_a_batch_of_sets_meets_its_tolerance_without_bias(law, tol):
     assert abs(misses.mean()) < 1.25 * tol / math.sqrt(misses.size)
 
 
+@pytest.mark.parametrize("decimals", [0, 12])  # with repeated rows, and without
+@pytest.mark.parametrize("tol", [0.05, 0.012, 0.002])
+def test_a_labelled_set_gives_both_terms_to_its_tolerance(decimals, tol):
+    rng = np.random.default_rng(0)
+    classes = np.arange(600) % 2
+    points = (2 * classes + 3 * rng.normal(size=600)).round(decimals)
+    whole = plugin_information(points)
+    label = whole - np.mean([plugin_information(points[classes == c]) for c in (0, 1)])
+    piece = Piece(points[:, None], 1.0, tol, classes, estimator="plugin")
+    for found, truth in zip(evaluate([piece], GOAL, rng), (whole, label), strict=True):
+        assert abs(found.plugin.value[0] - truth) <= found.plugin.integration[0] <= tol
+
+
 @pytest.mark.parametrize("spread", [0.01, 0.3, 3])
 def test_the_joint_margin_covers_an_unseen_part_of_any_size(spread):
     rng = np.random.default_rng(0)
