@@ -116,7 +116,7 @@ def test_scattered_atoms_get_a_narrow_interval_in_any_dimension(d, sigma, weight
         assert np.max(e.upper - e.lower) < 1.4
 
 
-@pytest.mark.parametrize(("count", "share"), [(1, 0.02), (20, 0.05), (256, 0.2)])
+@pytest.mark.parametrize(("count", "share"), [(1, 0.02), (20, 0.05), (256, 0.12)])
 def test_a_continuous_part_beside_atoms_is_not_taken_for_atoms(count, share):
     rng = np.random.default_rng(0)
     x = ATOMS[rng.integers(count, size=(10, 1000))]

@@ -53,7 +53,8 @@ def smooth(
       entromix smooth iris.csv --sigma 0.1,0.3,1 --labels species --plot sweep.png
     """
     sigmas = flags.sigmas(",".join(sigma))
-    flags.check_outputs([split_key(name)[0] for name in (table, labels) if name], plot=plot)
+    inputs = [str(split_key(name)[0]) for name in (table, labels) if name]
+    flags.check_outputs(inputs, plot=plot)
     points = read_table(
         table,
         key=key,

@@ -21,7 +21,7 @@ _ROWS_PER_COVARIANCE = 20
 _CHANCE = 4.5  # standard errors of a correlation
 _LEAST_PAIRS = 5
 _SINGLES_PER_PAIR = 4
-_MOST_SINGLES = 1 / 8  # of the sample
+_MOST_SINGLES = 1 / 10  # of the sample
 
 
 @dataclass(frozen=True)
