@@ -34,7 +34,7 @@ def state(model):
         (m.training, len(m._forward_hooks), len(m._forward_pre_hooks)) for m in model.modules()
     ]
     tensors = [*model.state_dict().values(), *(p.grad for p in model.parameters())]
-    return hooks, [t.tolist() for t in (*tensors, torch.get_rng_state())]
+    return hooks, torch.get_num_threads(), [t.tolist() for t in (*tensors, torch.get_rng_state())]
 
 
 @pytest.mark.parametrize("fails_after", [1, 4, 1e9])
@@ -46,6 +46,7 @@ def test_the_model_is_left_as_it_was(fails_after):
     model[2].eval()
     loss = model(x).square().sum()
     loss.backward(retain_graph=True)
+    torch.set_num_threads(2)
     before = state(model)
     if fails_after < 1e9:
         with pytest.raises(KeyboardInterrupt):
@@ -54,6 +55,16 @@ def test_the_model_is_left_as_it_was(fails_after):
         information_plane(model, x, **QUICK)
     assert state(model) == before
     loss.backward()
+
+
+@pytest.mark.skipif(not torch.backends.openmp.is_available(), reason="a fixed thread pool")
+@pytest.mark.parametrize(("width", "threads"), [(2, 1), (200, 2)])
+def test_only_wide_models_use_pytorchs_threads(width, threads):
+    model, seen = nn.Sequential(nn.Linear(width, 1), Noise(1.0)), []
+    model[0].register_forward_hook(lambda *_: seen.append(torch.get_num_threads()))
+    torch.set_num_threads(2)
+    information_plane(model, torch.randn(200, width))
+    assert seen[-1] == threads
 
 
 def test_a_shuffling_loader_keeps_its_labels_and_its_generator():

@@ -23,6 +23,16 @@ def borrowed(model: torch.nn.Module) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def one_thread(needed: bool) -> Iterator[None]:
+    """For small operations, where PyTorch's threads can wait far longer than they work."""
+    with ExitStack() as undo:
+        if needed and torch.backends.openmp.is_available():  # no other pool can be resized
+            undo.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        yield
+
+
 def _restore_modes(modes: list[tuple[torch.nn.Module, bool]]) -> None:
     for module, mode in modes:
         if module.training != mode:

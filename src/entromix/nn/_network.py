@@ -16,6 +16,7 @@ from entromix.nn._taps import Site, Tap, call_names, find_sites, listening
 _TRIAL_ROWS = 13  # unlikely to equal the length of any other axis
 _BATCH_ELEMENTS = 2**21
 _MOST_BATCH = 2**13
+_NARROW = 128  # values for each input in the widest layer
 _MOST_ELEMENTS = 2**29
 _MOST_ROUNDING = 0.005  # nats
 
@@ -42,6 +43,7 @@ class Network:
         self._trial = np.arange(_TRIAL_ROWS) * max(1, self.size // _TRIAL_ROWS) % self.size
         self.taps, widest = self._trace(layers, sigma)
         self._batch = batch_size or int(np.clip(_BATCH_ELEMENTS // widest, 16, _MOST_BATCH))
+        self.is_narrow = widest <= _NARROW
         self._require_separate_rows()
 
     def activations(self, rows: np.ndarray, taps: Sequence[Tap]) -> list[np.ndarray]:

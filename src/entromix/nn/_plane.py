@@ -11,7 +11,7 @@ import torch
 from entromix._estimate import Estimate
 from entromix._measures.options import warn
 from entromix.nn._data import Data
-from entromix.nn._isolation import Generators, borrowed
+from entromix.nn._isolation import Generators, borrowed, one_thread
 from entromix.nn._network import Network
 from entromix.nn._noise import Layer, Layers, named_modules
 from entromix.nn._procedure import Procedure, alphabet_rows
@@ -176,4 +176,6 @@ def _running(
     generators = Generators(model, data.inputs)
     with generators.kept(), borrowed(model):
         generators.seed(settings.seed)
-        yield Network(model, data.inputs, layers, settings.sigma, settings.batch_size)
+        network = Network(model, data.inputs, layers, settings.sigma, settings.batch_size)
+        with one_thread(network.is_narrow):
+            yield network
