@@ -89,3 +89,9 @@ def test_tiles_keep_values_and_gradients(monkeypatch):
     terms = np.exp(-(gaps**2).sum(-1) / 2) / (10 * np.pi)
     assert_allclose(value, np.log(terms.sum(1)).sum(), rtol=1e-5)
     assert_allclose(slopes, np.einsum("nk,nkd->kd", terms / terms.sum(1)[:, None], gaps), atol=1e-4)
+
+
+def test_a_key_seeds_codewords():
+    code = em.channel.reed_muller(2, 4)
+    first, again, other = (code.sample(8, rng=jax.random.key(n)).tolist() for n in (0, 0, 1))
+    assert first == again != other

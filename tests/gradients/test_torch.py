@@ -290,3 +290,20 @@ def test_what_has_no_gradient_is_refused(draws):
         assert em.tv(pair(a), pair(a), draws=draws).value == 0
     with pytest.raises(ValueError, match="no gradient"):
         em.js(pair(a), pair(2 * a), method="approx")
+
+
+@pytest.mark.parametrize("d", [1, 2])
+def test_remote_padding_does_not_stall_quadrature(d):
+    std, weights = leaf([[0.01] * d] * 3), leaf([1, 1, 0])
+    m = M.gaussian([[0] * d, [50] * d, [1e6] * d], std=std, weights=weights)
+    em.entropy(m).value.backward()
+    assert_allclose(std.grad[:, 0], [50, 50, 0], atol=0.1)  # weight / std, for separate modes
+    assert weights.grad.isfinite().all()
+
+
+def test_channel_rates_follow_the_seed():
+    def run(seed):
+        torch.manual_seed(seed)
+        return float(em.channel.rate(torch.eye(6), sigma=0.5, draws=8).mi)
+
+    assert run(0) == run(0) != run(1)

@@ -22,6 +22,7 @@ _LEAST_TOLERANCE = 1e-11
 _MOST_VALUES = 3e7  # nodes times derivatives in one quadrature
 _AFFORDABLE_VALUES = 3e5  # the same for a whole batch in the plane, times the tolerance
 _BLOCK_COMPONENTS = 2**11
+_MOST_REMOTE = 1e4  # nats
 
 
 def by_quadrature(problem: Expectation, goal: Goal, pull: float) -> list[np.ndarray]:
@@ -100,7 +101,10 @@ class _Integrand:
         with np.errstate(invalid="ignore"):
             f = np.reshape(problem.integrand(inner), log_even.shape)
         f = f if problem.baseline is None else f - problem.baseline[entry, None]
-        f = np.where(np.isfinite(f), f, 0.0)[:, None] * problem.law.size
+        # Far from the law only weights of 0 feel f, and no absolute tolerance could be met there.
+        is_remote = logs[0] < log_even + tree.LOG_TINY_WEIGHT
+        most = np.where(is_remote, _MOST_REMOTE, np.inf)
+        f = np.where(np.isfinite(f), f.clip(-most, most), 0.0)[:, None] * problem.law.size
         by_mass = f * at.densities[0].posteriors(points, log_even)
         weighted = by_mass * problem.law.masses[entry, :, None]
         rows = [by_mass, *_by_parameter(problem.law, entry, points, weighted)]

@@ -13,6 +13,7 @@ from entromix._checks import count, require
 from entromix._estimate import ConvergenceWarning
 from entromix._integration import Expectation, Goal, Probe, integrate
 from entromix._measures.entropy import Information, find_information
+from entromix._random import host_seed
 from entromix.channel._alphabet import Alphabet, on_host
 from entromix.channel._constellations import binary_digits
 from entromix.channel._symbols import between, is_enough
@@ -67,7 +68,8 @@ class Code:
     def sample(self, n: int, *, rng: Any = None) -> np.ndarray:
         """n independent, uniformly chosen codewords as ±1, (n, length)."""
         shape = count("n", n), self.rank
-        return self._encode(np.random.default_rng(rng).integers(2, size=shape, dtype=np.uint8))
+        rng = np.random.default_rng(host_seed(rng))
+        return self._encode(rng.integers(2, size=shape, dtype=np.uint8))
 
     def _encode(self, messages: np.ndarray) -> np.ndarray:
         return 2.0 * (messages.astype(np.float64) @ self.generator % 2) - 1

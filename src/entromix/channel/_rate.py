@@ -13,6 +13,7 @@ from entromix._integration import Goal
 from entromix._measures.entropy import Information
 from entromix._measures.options import Keywords, Options, shaped
 from entromix._progress import Progress
+from entromix._random import host_seed
 from entromix.channel._alphabet import Alphabet, on_host
 from entromix.channel._codes import SAMPLED, Code, Codebook
 from entromix.channel._symbols import joined_methods, symbol_rates
@@ -169,7 +170,7 @@ def rates_at(source: Source, sigma: float, goal: Goal) -> tuple[Information, ...
 def sweep(
     source: Source, snr_db: np.ndarray, sigma: np.ndarray, options: Options, kind: Array
 ) -> Rates:
-    goal = replace(options.goal, rng=np.random.default_rng(options.goal.rng))
+    goal = replace(options.goal, rng=np.random.default_rng(host_seed(options.goal.rng, kind)))
     bar = Progress(False)
     if sigma.size > 1:  # then the bar counts levels
         bar, goal = goal.progress, replace(goal, progress=bar)
