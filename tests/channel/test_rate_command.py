@@ -164,3 +164,11 @@ def test_codes(rates):
 def test_mistakes(run, line, message):
     np.savetxt("x.txt", IQ)
     assert message in run(line, 1)[1].splitlines()[-1]
+
+
+def test_sampling_on_a_device(capsys):
+    arguments = ["rate", "bpsk", "--snr-db", "0", "--method", "sampling", "--json", "--device"]
+    assert main([*arguments, "cpu"]) == 0
+    mi = json.loads(capsys.readouterr().out)["mi"]
+    assert abs(mi["value"] - 0.485944154) <= mi["error"] <= 1e-3
+    assert main([*arguments, "abacus"]) == 1

@@ -62,6 +62,7 @@ def rate(
     base: flags.Base = 2,
     seed: flags.Seed = 0,
     scheduler: flags.Scheduler = None,
+    device: flags.Device = None,
     progress: flags.Bar = None,
     csv: flags.Csv = None,
     plot: flags.Plot = None,
@@ -91,7 +92,7 @@ def rate(
     definition = _snr_definition(signal["points"])
     output.remark(f"{constellation}: {description}")
     output.remark(definition)
-    keywords = flags.keywords(tol, rtol, draws, method, base, seed, progress)
+    keywords = flags.keywords(tol, rtol, draws, method, base, seed, progress, device)
     if snr_db is not None:
         signal["snr_db"] = signals.levels("--snr-db", snr_db)
     if sigma is not None:
