@@ -79,7 +79,7 @@ def rate(
         raise ValueError("give one of --snr-db, --sigma and --target, as in --snr-db 0:20:0.5")
     if plot is not None and target is not None:
         raise ValueError("--plot draws rates against the SNR; give --snr-db, as in 0:20:0.5")
-    inputs = [split_key(name)[0] for name in (constellation, labels, probabilities) if name]
+    inputs = [str(split_key(name)[0]) for name in (constellation, labels, probabilities) if name]
     flags.check_outputs(inputs, csv=csv, plot=plot, as_json=as_json)
     reading: dict[str, Any] = {
         "key": key,
