@@ -105,18 +105,7 @@ def test_the_interval_is_narrow(law):
     assert np.median(e.upper - e.lower) < 1.4
 
 
-@pytest.mark.parametrize(("d", "sigma"), [(2, 1e-4), (16, 0.05), (64, 0.01)])
-@pytest.mark.parametrize("weights", [np.ones(256), 1 / np.arange(1, 257)], ids=["equal", "Zipf"])
-def test_scattered_atoms_get_a_narrow_interval_in_any_dimension(d, sigma, weights):
-    rng, p = np.random.default_rng(d), weights / weights.sum()
-    batch = rng.normal(size=(256, d))[rng.choice(256, (8, 1000), p=p)]
-    for samples in batch, batch[0]:
-        e = em.smoothed.information(samples, sigma, rng=0)
-        assert np.all((e.lower < stats.entropy(p)) & (stats.entropy(p) < e.upper))
-        assert np.max(e.upper - e.lower) < 1.4
-
-
-@pytest.mark.parametrize(("count", "share"), [(1, 0.02), (20, 0.05), (256, 0.12)])
+@pytest.mark.parametrize(("count", "share"), [(1, 0.02), (20, 0.05), (256, 0.02), (256, 0.12)])
 def test_a_continuous_part_beside_atoms_is_not_taken_for_atoms(count, share):
     rng = np.random.default_rng(0)
     x = ATOMS[rng.integers(count, size=(10, 1000))]

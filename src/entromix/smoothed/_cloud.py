@@ -19,9 +19,6 @@ _MOST_REACH = 1e100  # noise deviations; squares of more would overflow
 _WORTH_ARRANGING = 256
 _ROWS_PER_COVARIANCE = 20
 _CHANCE = 4.5  # standard errors of a correlation
-_LEAST_PAIRS = 5
-_SINGLES_PER_PAIR = 4
-_MOST_SINGLES = 1 / 10  # of the sample
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,6 @@ class Cloud:
     loc: np.ndarray  # (B, K, r), with uncorrelated coordinates
     copies: np.ndarray  # (B, K)
     dimension: int  # d, which also counts the directions in which no sample varies
-    is_discrete: np.ndarray  # (B,) whether even the samples seen once pass for atoms
     classes: np.ndarray | None = None  # (K,) numbered from 0, for a single set
 
     @classmethod
@@ -45,12 +41,11 @@ class Cloud:
             order, starts = equal_components(unit_noise(keyed), np.arange(noisy.size))
             copies = np.diff(starts, append=noisy.size)[None].astype(float)
             loc, classes = loc[:, order[starts]], _take(classes, order[starts])
-        is_discrete = _is_discrete(copies if len(loc) == 1 else _repeats(loc))
         loc = _uncorrelated(_whitened(loc, stack), copies)
         if len(loc) == 1 and loc.shape[1] >= _WORTH_ARRANGING:
             order = spatial_order(unit_noise(loc))
             loc, copies, classes = loc[:, order], copies[:, order], _take(classes, order)
-        return cls(loc, copies, noisy.dimension, is_discrete, classes)
+        return cls(loc, copies, noisy.dimension, classes)
 
     @property
     def n(self) -> int:
@@ -65,8 +60,7 @@ class Cloud:
         return self if sigma == 1 else replace(self, loc=self.loc / sigma)
 
     def sets(self, which: slice) -> "Cloud":
-        loc, copies, is_discrete = self.loc[which], self.copies[which], self.is_discrete[which]
-        return replace(self, loc=loc, copies=copies, is_discrete=is_discrete)
+        return replace(self, loc=self.loc[which], copies=self.copies[which])
 
 
 def mixture(loc: np.ndarray, masses: np.ndarray) -> Stacked:
@@ -77,28 +71,6 @@ def mixture(loc: np.ndarray, masses: np.ndarray) -> Stacked:
 
 def _take(classes: np.ndarray | None, index: np.ndarray) -> np.ndarray | None:
     return None if classes is None else classes[index]
-
-
-def _repeats(loc: np.ndarray) -> np.ndarray:
-    """How often each distinct row of a set occurs, as (B, n) with zeros between."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        key = np.einsum("bkd,d->bk", loc, np.sqrt(np.arange(loc.shape[-1]) + np.pi))
-    rows = np.take_along_axis(loc, np.argsort(key)[..., None], axis=1)
-    is_new = np.ones(key.shape, bool)
-    is_new[:, 1:] = (rows[:, 1:] != rows[:, :-1]).any(axis=-1)
-    repeats = np.zeros(key.shape)
-    repeats[is_new] = np.diff(np.flatnonzero(is_new), append=key.size)
-    return repeats
-
-
-def _is_discrete(repeats: np.ndarray) -> np.ndarray:
-    """Whether the rows seen once are few, and in step with those seen twice.
-
-    Rare atoms yield both kinds, while a continuous part yields only the first.
-    """
-    once, twice = (repeats == 1).sum(axis=1), (repeats == 2).sum(axis=1)
-    most = np.minimum(_SINGLES_PER_PAIR * twice, _MOST_SINGLES * repeats.sum(axis=1))
-    return (twice >= _LEAST_PAIRS) & (once <= most)
 
 
 def _whitened(loc: np.ndarray, noise: Gaussian) -> np.ndarray:

@@ -50,8 +50,6 @@ class SampleScores:
 
     def __init__(self, cloud: Cloud) -> None:
         self.n, self.copies, self.broad = cloud.n, cloud.copies, BroadFit(cloud)
-        # An atom that no other sample hit counts as one of n², however far it lies from them.
-        self.most = np.where(cloud.is_discrete, 2 * math.log(cloud.n), np.inf)
 
     def __call__(self, at: Draws) -> np.ndarray:
         n, copies = self.n, self.copies[at.points.owner, at.component][:, None]
@@ -60,7 +58,6 @@ class SampleScores:
         plugin = log_noise - at.log_law
         others = _with_twins(at.rest.log_total, single, copies) + math.log(n / (n - 1))
         held_out = log_noise - _log_blends(others, self.broad.log_density(at), n)
-        held_out = np.minimum(held_out, self.most[at.points.owner, None])
         corrected = plugin + jackknife_term(np.exp(single - at.log_law), n)
         return np.concatenate([[plugin, corrected], held_out])
 
