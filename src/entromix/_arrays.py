@@ -13,6 +13,8 @@ import numpy as np
 Array: TypeAlias = Any
 """A NumPy, PyTorch or JAX array. They share no static type."""
 
+_namespaces: dict[type, Any] = {}
+
 
 def is_foreign(value: object) -> bool:
     """Whether `value` is a PyTorch or JAX array."""
@@ -25,7 +27,9 @@ def namespace(*values: object) -> Any:
     """The Array API namespace of the first foreign array, or else NumPy itself."""
     for value in values:
         if is_foreign(value):
-            return compat.array_namespace(value)
+            if type(value) not in _namespaces:  # the lookup takes longer than a small operation
+                _namespaces[type(value)] = compat.array_namespace(value)
+            return _namespaces[type(value)]
     return np
 
 

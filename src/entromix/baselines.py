@@ -23,7 +23,7 @@ from entromix._parallel import thread_count
 __all__ = ["kde", "knn", "knn_weights", "weighted_knn"]
 
 _LARGE_WEIGHTS = 10
-_DIRECT_ROWS = 192
+_DIRECT_ROWS = 1024
 
 
 def knn(samples: Any, *, k: int = 1, **keywords: Unpack[Keywords]) -> Estimate:
@@ -125,8 +125,7 @@ def kde(samples: Any, *, bandwidth: float | None = None, **keywords: Unpack[Keyw
 def _log_sum_of_others(x: np.ndarray) -> np.ndarray:
     """ln Σ_{j≠i} exp(−|x_i − x_j|²/2).
 
-    Each half is summed at the other. A kernel that skipped a point's own term would still measure
-    the rest against it, and lose the neighbours of an isolated point.
+    Each half is summed at the other, so that no point meets its own term.
     """
     if len(x) <= _DIRECT_ROWS:
         scores = -distance.cdist(x, x, "sqeuclidean") / 2
