@@ -36,7 +36,8 @@ def merged(parts: Sequence[np.ndarray]) -> np.ndarray:
 
 def without_repeats(knots: np.ndarray) -> np.ndarray:
     """The same sorted knots in as few columns as the fullest line needs."""
-    column = np.cumsum(np.diff(knots, axis=1, prepend=knots[:, :1]) > 0, axis=1)
+    is_new = np.diff(knots, axis=1, prepend=knots[:, :1]) > 0
+    column = is_new.astype(np.intp).cumsum(axis=1)
     compact = np.repeat(knots[:, -1:], column.max() + 1, axis=1)
     np.put_along_axis(compact, column, knots, axis=1)
     return compact
