@@ -6,11 +6,12 @@ once, works in nats and never warns. `Bracket.average` pools the sets.
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from entromix._integration import Goal
+from entromix._integration import Draws, Goal
 from entromix._parallel import serial_blas
 from entromix.smoothed._alphabet import alphabet_information
 from entromix.smoothed._cloud import Cloud
@@ -101,9 +102,26 @@ def bracket(cloud: Cloud, goal: Goal) -> Bracket:
     goal = replace(goal, rng=np.random.default_rng(goal.rng))
     with serial_blas():
         if cloud.classes is not None:
-            return _of_labels(cloud, cloud.classes, goal)
+            scores = LabelScores(cloud, goal.device)
+            return _of_labels(cloud, cloud.classes, _readings(cloud, scores, goal), goal)
         blocks = (cloud.sets(slice(i, i + step)) for i in range(0, len(cloud.loc), step))
-        return joined([_of_samples(block, goal) for block in blocks])
+        return joined([_of_samples(x, _readings(x, SampleScores(x), goal)) for x in blocks])
+
+
+def both_brackets(cloud: Cloud, goal: Goal) -> list[Bracket]:
+    """I(S; S + Z) and I(label; S + Z) from one sweep, whose size `goal.draws` fixes."""
+    assert cloud.classes is not None
+    goal = replace(goal, rng=np.random.default_rng(goal.rng))
+    with serial_blas():
+        scores = SampleScores(cloud), LabelScores(cloud, goal.device)
+        found = survey(cloud, partial(_stacked, scores), goal)
+        half = len(found.value) // 2
+        samples, labels = found.take(np.s_[:half]), found.take(np.s_[half:])
+        return [_of_samples(cloud, samples), _of_labels(cloud, cloud.classes, labels, goal)]
+
+
+def _stacked(scores: tuple[SampleScores, LabelScores], at: Draws) -> np.ndarray:
+    return np.concatenate([score(at) for score in scores])
 
 
 def joined(parts: list[Bracket]) -> Bracket:
@@ -112,15 +130,21 @@ def joined(parts: list[Bracket]) -> Bracket:
     return Bracket(*(Reading(*x) if x.ndim > 1 else x for x in fields))  # type: ignore[arg-type]
 
 
-def _of_samples(cloud: Cloud, goal: Goal) -> Bracket:
-    n, ones = cloud.n, np.ones(len(cloud.loc))
-    plugin, jackknife, held_out = _readings(cloud, SampleScores(cloud), goal)
-    high = held_out.take((_tightest(held_out, 1), np.arange(len(ones))))
+def _of_samples(cloud: Cloud, found: Reading) -> Bracket:
+    n, (plugin, jackknife, held_out) = cloud.n, map(found.take, (PLUGIN, JACKKNIFE, HELD_OUT))
+    high = held_out.take((_tightest(held_out, 1), np.arange(len(cloud.loc))))
+    high = high._replace(value=high.value + 1 / n)  # the price of having picked the blend
+    return with_allowances(n, plugin, jackknife, high)
+
+
+def with_allowances(n: int, plugin: Reading, jackknife: Reading, high: Reading) -> Bracket:
+    """The bracket of I(S; S + Z) for sets of n samples, with room for what they cannot show."""
+    ones = np.ones(len(plugin.value))
     return Bracket(
         plugin,
         jackknife,
         low=plugin,
-        high=high._replace(value=high.value + 1 / n),  # the price of having picked the blend
+        high=high,
         below=ones * 2 / n,
         # No sample can rule out a rare part. It is allowed the information of n² atoms.
         above=ones * _UNSEEN * (1 + 2 * math.log(n)) / n,
@@ -130,9 +154,9 @@ def _of_samples(cloud: Cloud, goal: Goal) -> Bracket:
     )
 
 
-def _of_labels(cloud: Cloud, classes: np.ndarray, goal: Goal) -> Bracket:
+def _of_labels(cloud: Cloud, classes: np.ndarray, found: Reading, goal: Goal) -> Bracket:
     n, sizes = cloud.n, np.bincount(classes, cloud.copies[0])
-    plugin, jackknife, held_out = _readings(cloud, LabelScores(cloud, goal.device), goal)
+    plugin, jackknife, held_out = map(found.take, (PLUGIN, JACKKNIFE, HELD_OUT))
     limit = sizes @ np.log(n / sizes) / n
     if plugin.value - held_out.value.max() > _WIDE_SHARE * limit > 0:
         scores = SplitLabelScores(cloud, goal.rng, goal.device)
@@ -157,9 +181,7 @@ def _of_labels(cloud: Cloud, classes: np.ndarray, goal: Goal) -> Bracket:
     )
 
 
-def _readings(
-    cloud: Cloud, scores: SampleScores | LabelScores, goal: Goal
-) -> tuple[Reading, Reading, Reading]:
+def _readings(cloud: Cloud, scores: SampleScores | LabelScores, goal: Goal) -> Reading:
     if goal.method in ("quadrature", "approx"):
         # These rules know nothing of single samples, so they give the plug-in's value only.
         exact = alphabet_information(cloud, replace(goal, tol=goal.tol or 1e-3 * (not goal.rtol)))
@@ -169,7 +191,7 @@ def _readings(
         found.value[PLUGIN], found.integration[PLUGIN] = exact.value, exact.error
     else:
         found = survey(cloud, scores, goal)
-    return found.take(PLUGIN), found.take(JACKKNIFE), found.take(HELD_OUT)
+    return found
 
 
 def _by_sample(goal: Goal) -> Goal:

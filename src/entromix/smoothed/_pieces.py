@@ -14,7 +14,7 @@ from entromix._mixture.evaluate import pick_components
 from entromix._parallel import run_tasks, serial_blas
 from entromix._progress import Progress
 from entromix.smoothed._alphabet import alphabet_information
-from entromix.smoothed._bracket import _UNSEEN, Bracket, bracket
+from entromix.smoothed._bracket import Bracket, both_brackets, bracket, with_allowances
 from entromix.smoothed._cloud import Cloud
 from entromix.smoothed._job import Job
 from entromix.smoothed._scores import HELD_OUT, JACKKNIFE, PLUGIN, SampleScores
@@ -82,7 +82,10 @@ def _clouds(piece: Piece) -> list[Cloud]:
 def _of_few_samples(clouds: list[Cloud], goal: Goal, estimator: str) -> list[Bracket]:
     """A few draws around every sample are often enough, and leave little error of integration."""
     covering = replace(goal, draws=max(_LEAST_DRAWS, 0 if goal.tol else _DRAWS // clouds[0].n))
-    firsts = [bracket(cloud, covering) for cloud in clouds]
+    if len(clouds) == 2 and clouds[0].loc is clouds[1].loc:
+        firsts = both_brackets(clouds[1], covering)
+    else:
+        firsts = [bracket(cloud, covering) for cloud in clouds]
 
     def excess(found: Bracket) -> float:
         reading = getattr(found, estimator)
@@ -156,17 +159,7 @@ def _of_sets(cloud: Cloud, goal: Goal) -> Bracket:
         Reading(value, 0 * ones, 0 * ones)
         for value in (*values[[PLUGIN, JACKKNIFE]].mean(axis=-1), held_out)
     )
-    return Bracket(
-        plugin,
-        jackknife,
-        low=plugin,
-        high=high,
-        below=ones * 2 / n,
-        above=ones * _UNSEEN * (1 + 2 * np.log(n)) / n,
-        freedom=ones * (n - 1),
-        ceiling=ones * np.inf,
-        limit=ones * np.log(n),
-    )
+    return with_allowances(n, plugin, jackknife, high)
 
 
 def _of_alphabet(cloud: Cloud, goal: Goal) -> Bracket:
