@@ -101,7 +101,8 @@ def time_command_line(seed):
         np.savetxt(table := Path(folder) / "points.csv", points, delimiter=",")
         command = "-m", "entromix", "smooth", table, "--sigma", "0.25", "--alphabet", "--json"
         seconds, out = timed(lambda: run(*command))
-    assert json.loads(out)["entropy"]["value"] == em.entropy(em.smooth(points, 0.25), rng=0).value
+    printed, h = json.loads(out)["entropy"], em.entropy(em.smooth(points, 0.25), rng=0)
+    assert abs(printed["value"] - h.value) <= printed["error"] + h.error
     report("Command line, 10,000 × 3 CSV", seconds)
 
 

@@ -187,3 +187,9 @@ def test_sigma_from_clean_and_noisy_samples(paired):
     assert e.error < (0.07 if paired else 0.3)
     with pytest.raises(ValueError, match="varies no more"):
         em.smoothed.estimate_sigma(clean, clean, paired=paired)
+
+
+@pytest.mark.parametrize("alphabet", [False, True])
+def test_the_closed_form_can_stand_in_for_the_integral(alphabet):
+    e = em.smoothed.information(np.tile([-1, 1], 500), 1, method="approx", alphabet=alphabet, rng=0)
+    assert abs(e.value - BPSK[1]) <= e.error < 0.5

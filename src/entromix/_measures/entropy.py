@@ -14,12 +14,13 @@ from entromix._integration import Expectation, Goal, Probe, integrate
 from entromix._integration.gradients import differentiate, integrate_on_device
 from entromix._integration.leaves import flatten
 from entromix._measures import pairwise, tensors
-from entromix._measures.bounds import bounds, information_interval
+from entromix._measures.bounds import Bounds, information_interval
 from entromix._measures.options import Keywords, Options, rounding_unit
 from entromix._mixture import as_mixture
 from entromix._mixture.simplify import arranged, distinct, essential
 from entromix._mixture.stacked import Stacked
 from entromix._parallel import serial_blas
+from entromix._units import Unit
 
 _EPS = np.finfo(float).eps
 
@@ -231,7 +232,7 @@ def _on_device(m: Stacked, held: Stacked, goal: Goal) -> tuple[Information, Arra
 
 def _approximation(m: Stacked) -> Information:
     """The mixture paper's clipped closed form. Only the bounds say how far off it can be."""
-    closed, xp = bounds(m), namespace(m.masses)
+    closed, xp = Bounds(m, Unit.of(None), alpha=0.5), namespace(m.masses)
     value = closed.approximation - closed.conditional
     if is_foreign(value):
         lower, upper = (end - closed.conditional for end in (closed.lower, closed.upper))
