@@ -8,7 +8,7 @@ import pytest
 import entromix
 
 LAYERS = [
-    {"_arrays", "_units", "_progress", "_output", "_parallel"},
+    {"_arrays", "_cached", "_units", "_progress", "_output", "_parallel"},
     {"_autodiff", "_checks", "_estimate", "_random"},
     {"_kernels"},
     {"_families"},

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import array_api_compat as compat
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.random.bit_generator import ISpawnableSeedSequence
 
 from entromix._arrays import Array, is_readable
+from entromix._cached import cached_property
 
 
 def host_seed(rng: Any, template: Array = None) -> Any:

@@ -5,15 +5,18 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
 import entromix as em
+from entromix._integration import Probe
 from entromix._parallel import run_tasks
 
 POINTS = np.random.default_rng(0).normal(size=(2000, 5))
@@ -111,3 +114,11 @@ def test_a_small_job_imports_nothing_heavy():
     code = "import sys, entromix as em; em.entropy(em.smooth([0, 1], 1)); print(*sys.modules)"
     heavy = {"numba", "scipy.stats", "torch", "jax", "matplotlib", "rich", "sklearn", "ot"}
     assert not heavy & set(python(code).stdout.split())
+
+
+def test_threads_do_not_wait_for_each_other_inside_a_probe():
+    both_inside = threading.Barrier(2, timeout=60)
+    density = SimpleNamespace(log_total=lambda _: both_inside.wait())
+    with ThreadPoolExecutor(2) as pool:
+        arrivals = pool.map(lambda _: Probe(None, (density,)).log_law, range(2))
+    assert sorted(arrivals) == [0, 1]

@@ -1,11 +1,11 @@
 """Makes the draws of a round, and averages the integrand and its controls over each row."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from entromix._cached import cached_property
 from entromix._families import Box, Custom, Family, LocationScale
 from entromix._integration import nets
 from entromix._integration.controls import Known

@@ -1,10 +1,10 @@
 """Expectations that also need the posterior probabilities of the components' label bits."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
+from entromix._cached import cached_property
 from entromix._integration.problem import Expectation, Probe
 
 _TILE_ELEMENTS = 2**18

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from entromix._cached import cached_property
 from entromix._kernels import Density, Points, worth_compiling
 from entromix._mixture.stacked import Stacked
 from entromix._progress import Progress

@@ -4,10 +4,10 @@ This form holds where the density jumps, and quadrature finds it to a tolerance.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from entromix._cached import cached_property
 from entromix._families import Family, Laplace, LocationScale
 from entromix._integration import leaves as tree
 from entromix._integration.knots import Unresolvable

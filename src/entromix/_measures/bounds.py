@@ -1,7 +1,6 @@
 """Closed-form bounds on the entropy of a mixture."""
 
 import math
-from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -18,6 +17,7 @@ from entromix._arrays import (
     to_numpy,
     weighted_sum,
 )
+from entromix._cached import cached_property
 from entromix._measures import overlaps, pairwise
 from entromix._measures.max_entropy import max_entropy
 from entromix._mixture import as_mixture

@@ -12,9 +12,11 @@ import weakref
 from collections.abc import Callable, Hashable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext, suppress
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
+
+from entromix._cached import cached_property
 
 _SMALL_BYTES = 2**15  # cheaper to send with every call than to keep track of
 _QUIET_BYTES = 2**23  # Dask warns of a message above 10 MB

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from entromix._arrays import is_foreign, namespace, safe_log, to_numpy
 from entromix._autodiff import is_tracked
+from entromix._cached import cached_property
 from entromix._checks import as_floats, require_finite
 from entromix._families import Gaussian
 from entromix._mixture import parameters

@@ -3,12 +3,12 @@
 import math
 import warnings
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
+from entromix._cached import cached_property
 from entromix._checks import count, require
 from entromix._estimate import ConvergenceWarning
 from entromix._integration import Expectation, Goal, Probe, integrate

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from entromix._cached import cached_property
 from entromix.theory._arguments import MAX_DIMENSION, array, count, scale
 
 NEEDS_CUBE = "cube=True, or box_sides of at most 2"

@@ -1,13 +1,13 @@
 """Proven bounds on the divergences, in nats, from closed forms for pairs of components."""
 
 import math
-from functools import cached_property
 from itertools import product
 
 import numpy as np
 
 from entromix import _pairs
 from entromix._arrays import logsumexp, safe_log, weighted_sum
+from entromix._cached import cached_property
 from entromix._families import Gaussian, Laplace, Sets
 from entromix._measures import pairwise
 from entromix._measures.bounds import information_interval

@@ -1,12 +1,12 @@
 """Two mixtures side by side, and the changes to both that keep every divergence."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from entromix._arrays import Array
+from entromix._cached import cached_property
 from entromix._checks import as_floats
 from entromix._families import (
     Box,
