@@ -8,7 +8,8 @@ import pytest
 import entromix
 
 LAYERS = [
-    {"_arrays", "_cached", "_units", "_progress", "_output", "_parallel"},
+    {"_cached"},
+    {"_arrays", "_units", "_progress", "_output", "_parallel"},
     {"_autodiff", "_checks", "_estimate", "_random"},
     {"_kernels"},
     {"_families"},
