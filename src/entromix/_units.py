@@ -20,3 +20,7 @@ class Unit(NamedTuple):
             )
         names = {2.0: "bit", math.e: "nat", 10.0: "hartley"}
         return cls(names.get(float(base), f"base-{base:g} unit"), math.log(base))
+
+
+NO_UNIT = Unit("", 1.0)
+"""For distances, which are not information."""

@@ -76,12 +76,12 @@ class _Run:
         total = Tally(*map(np.array, total))
         rate = np.ones_like(total.value)
         while True:
-            wanted = self.further_draws(active, Tally(*(x[:, active] for x in total)), rate)
+            wanted = self.further_draws(active, total.of(active), rate)
             if not (going := wanted > 0).any():
                 return total
-            active, wanted, last = active[going], wanted[going], Tally(*(x[:, going] for x in last))
+            active, wanted, last = active[going], wanted[going], last.of(going)
             self.goal.progress.expect(wanted.sum())
-            before = Tally(*(x[:, active] for x in total))
+            before = total.of(active)
             new = self.play(self.plan(active, np.minimum(wanted, self.most_draws(before))))
             for field, merged in zip(total, before.merge(new), strict=True):
                 field[:, active] = merged
@@ -128,7 +128,7 @@ class _Run:
         return result
 
     def follow_variance(self, rows: strata.Rows, parts: np.ndarray) -> None:
-        """Share later draws half by weight, and half by each component's deviation (Neyman)."""
+        """Share later draws partly by weight, and mostly by each component's deviation (Neyman)."""
         masses, cell = self.problem.law.masses, rows.entry * self.problem.law.size + rows.component
         variance, draws = (np.bincount(cell, x, masses.size) for x in (parts, rows.length))
         deviation = np.sqrt(variance * draws).reshape(masses.shape) + 1e-100 * masses

@@ -21,6 +21,10 @@ class Tally(NamedTuple):
     guard: np.ndarray  # the part of the error that draws cannot show: events that all of them miss
     draws: np.ndarray
 
+    def of(self, mixtures: np.ndarray) -> "Tally":
+        """The estimates of some of the mixtures."""
+        return Tally(*(field[:, mixtures] for field in self))
+
     def spread(self) -> np.ndarray:
         """The part of the error that the draws show."""
         from scipy.special import stdtrit

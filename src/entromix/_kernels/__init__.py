@@ -47,7 +47,6 @@ class Density:
         self.kernels = [_pick_kernel(terms, accuracy, compiled) for terms in stacks]
         self.stacks, self.accuracy = stacks, accuracy
         self.starts = np.cumsum([0] + [terms.size for terms in stacks])
-        self.cost = sum(terms.cost for terms in stacks)
         self.rounding = max(kernel.rounding for kernel in self.kernels)
 
     def log_total(self, points: Points) -> Array:

@@ -16,7 +16,7 @@ from entromix._families import (
 from entromix._mixture.stacked import Stacked
 
 _WORTH_MERGING = 32  # components; below this, a search for duplicates costs more than they do
-_WORTH_ARRANGING = 256
+WORTH_ARRANGING = 256
 
 
 def distinct(m: Stacked) -> Stacked:
@@ -80,7 +80,7 @@ def essential(m: Stacked, negligible: float) -> tuple[Stacked, np.ndarray]:
 
 def arranged(m: Stacked) -> Stacked:
     """One large mixture with neighbours in space adjacent, which lets kernels skip whole runs."""
-    if m.size < _WORTH_ARRANGING or len(m.masses) > 1:
+    if m.size < WORTH_ARRANGING or len(m.masses) > 1:
         return m
     orders = [spatial_order(stack) for stack in m.stacks]
     order = np.concatenate([o + span.start for o, (_, span) in zip(orders, m.spans(), strict=True)])

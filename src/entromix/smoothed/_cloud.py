@@ -6,6 +6,7 @@ import numpy as np
 
 from entromix._families import Gaussian
 from entromix._mixture.simplify import (
+    WORTH_ARRANGING,
     equal_components,
     in_noise_units,
     principal_axes,
@@ -16,7 +17,6 @@ from entromix._mixture.stacked import Stacked
 
 _NEGLIGIBLE_VARIANCE = 1e-10
 _MOST_REACH = 1e100  # noise deviations; squares of more would overflow
-_WORTH_ARRANGING = 256
 _ROWS_PER_COVARIANCE = 20
 _CHANCE = 4.5  # standard errors of a correlation
 
@@ -42,7 +42,7 @@ class Cloud:
             copies = np.diff(starts, append=noisy.size)[None].astype(float)
             loc, classes = loc[:, order[starts]], _take(classes, order[starts])
         loc = _uncorrelated(_whitened(loc, stack), copies)
-        if len(loc) == 1 and loc.shape[1] >= _WORTH_ARRANGING:
+        if len(loc) == 1 and loc.shape[1] >= WORTH_ARRANGING:
             order = spatial_order(unit_noise(loc))
             loc, copies, classes = loc[:, order], copies[:, order], _take(classes, order)
         return cls(loc, copies, noisy.dimension, classes)

@@ -6,8 +6,9 @@ from entromix._estimate import Estimate
 from entromix._measures.divergences.bounded import JS, TV
 from entromix._measures.divergences.chi_square import CHI2
 from entromix._measures.divergences.logarithmic import CROSS_ENTROPY, KL
-from entromix._measures.divergences.run import NO_UNIT, compare, relative_options
+from entromix._measures.divergences.run import compare, relative_options
 from entromix._measures.options import Keywords, Options
+from entromix._units import NO_UNIT
 
 __all__ = ["chi2", "cross_entropy", "js", "kl", "tv"]
 

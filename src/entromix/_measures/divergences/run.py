@@ -16,9 +16,7 @@ from entromix._measures.divergences.supports import Verdict
 from entromix._measures.options import Keywords, Options
 from entromix._mixture import as_mixture
 from entromix._parallel import serial_blas
-from entromix._units import Unit
-
-NO_UNIT = Unit("", 1.0)
+from entromix._units import NO_UNIT, Unit
 
 _UNDECIDED_DRAWS = 2**17
 

@@ -15,7 +15,7 @@ from entromix._measures.transport.solve import Request, distance
 from entromix._mixture import as_mixture
 from entromix._mixture.stacked import Stacked
 from entromix._parallel import run_tasks, serial_blas
-from entromix._units import Unit
+from entromix._units import NO_UNIT
 
 _RTOL = 1e-3
 _AS_GOOD_AS_ZERO = 1e-5  # of the narrowest component: no relative tolerance can be met at 0
@@ -88,7 +88,7 @@ def _options(order: Any, keywords: Keywords) -> Options:
     if isinstance(order, bool) or np.ndim(order) or order not in (1, 2):
         raise ValueError(f"order must be 1 or 2, but got {order!r}.")
     defaults: Keywords = {"tol": 0.0, "rtol": 0.0 if keywords.get("tol") else _RTOL}
-    options = Options.of(Unit("", 1.0), **(defaults | keywords))
+    options = Options.of(NO_UNIT, **(defaults | keywords))
     if options.goal.draws or options.goal.method in ("sampling", "mc"):
         raise ValueError(
             "wasserstein does not sample, since two clouds of draws lie apart even when their "
